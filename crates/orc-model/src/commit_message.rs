@@ -3,6 +3,7 @@
 //! Git, forges and CI services all take instructions from a commit message. Each function here
 //! rewrites the words that they would obey, and leaves everything else as it was written.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
@@ -17,6 +18,9 @@ pub const FLOW_TRAILER: &str = "Orc-Flow";
 /// A longer body is cut off. The message is passed to git as one argument, and Linux limits an
 /// argument to 128 KiB.
 const MAX_BODY: usize = 100 << 10;
+
+/// The most closing references that are carried over from one text to another.
+const MAX_CLOSING_REFERENCES: usize = 100;
 
 /// Matches `[skip ci]` in all its spellings, forms such as `[skip actions]` that name one service,
 /// and `***NO_CI***`. One of the two groups captures the words without their brackets or stars.
@@ -67,7 +71,16 @@ static CLOSING_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-fn pattern(source: &str) -> Regex {
+/// Matches a keyword that closes an issue, with the reference to that issue.
+static CLOSING_REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    let keyword = r"close[sd]?|fix(?:e[sd])?|resolve[sd]?";
+    let issue = r"[\w./-]{0,100}#\d{1,10}|GH-\d{1,10}|https?://\S{1,200}/issues/\d{1,10}";
+    pattern(&format!(
+        r"(?i)\b(?:{keyword}):?[ \t]{{1,4}}(?<issue>{issue})\b"
+    ))
+});
+
+pub(crate) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns of this module are valid")
 }
 
@@ -79,7 +92,8 @@ fn pattern(source: &str) -> Regex {
 pub fn compose(title: &str, body: &str, trailers: &[(&str, &str)]) -> String {
     let mut trailer_lines = Vec::new();
     for (key, value) in trailers {
-        trailer_lines.push(format!("{key}: {}", one_line(value)));
+        let value = without_directives(&one_line(value));
+        trailer_lines.push(format!("{key}: {value}"));
     }
     let mut body = inert_text(body);
     if body.len() > MAX_BODY {
@@ -89,6 +103,32 @@ pub fn compose(title: &str, body: &str, trailers: &[(&str, &str)]) -> String {
     let mut paragraphs = vec![subject(title), body, trailer_lines.join("\n")];
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n\n")
+}
+
+/// Returns `text` with a last paragraph that closes each issue which only `source` closes, as
+/// `Closes #1` does.
+pub fn with_closing_references(text: &str, source: &str) -> String {
+    let mut closed = HashSet::new();
+    for found in CLOSING_REFERENCE.captures_iter(text) {
+        closed.insert(found["issue"].to_owned());
+    }
+    let mut lines = Vec::new();
+    for found in CLOSING_REFERENCE.captures_iter(source) {
+        if lines.len() < MAX_CLOSING_REFERENCES && closed.insert(found["issue"].to_owned()) {
+            lines.push(found[0].to_owned());
+        }
+    }
+    if lines.is_empty() {
+        return text.to_owned();
+    }
+    format!("{}\n\n{}", text.trim_end(), lines.join("\n"))
+}
+
+/// Returns whether a trailer with this key credits a person, or has an effect on orc, git or a
+/// forge.
+pub(crate) fn is_reserved_trailer(key: &str) -> bool {
+    let start = format!("{key}:");
+    TRAILER_KEY.is_match(&start) || SPECIAL_LINE.is_match(&start)
 }
 
 /// Returns `title` as the subject of a commit or the title of a pull request.
@@ -158,7 +198,7 @@ fn reword_as_address(found: &Captures) -> String {
     format!("{}{verb}{ending}{}", &found["before"], &found["after"])
 }
 
-fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     printable(text)
         .split_whitespace()
         .collect::<Vec<_>>()
@@ -167,7 +207,7 @@ fn one_line(text: &str) -> String {
 
 /// Returns `text` with one kind of line break, and with no character that could hide a directive
 /// from the patterns above.
-fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let text = text
         .replace("\r\n", "\n")
         .replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n");

@@ -1,5 +1,6 @@
 //! Inspects a git hook's script and output, and suggests other subjects when `commit-msg` refuses one.
 
+use crate::commit_message::with_closing_references;
 use crate::text::headline;
 
 /// Interpreters and shell keywords, which may come before the name of a script in a command.
@@ -104,13 +105,16 @@ pub fn failed_to_start(exit_code: Option<i32>, output: &str) -> bool {
 }
 
 /// Returns `message` with another subject. A body that only repeats the new subject is left out.
+/// An issue that only the old subject closes is closed in the body.
 pub fn with_subject(message: &str, subject: &str) -> String {
     let mut paragraphs: Vec<_> = message.split("\n\n").skip(1).collect();
     if paragraphs.first() == Some(&subject) {
         paragraphs.remove(0);
     }
+    let trailers = paragraphs.pop().unwrap_or_default();
     paragraphs.insert(0, subject);
-    paragraphs.join("\n\n")
+    let text = with_closing_references(&paragraphs.join("\n\n"), headline(message));
+    format!("{text}\n\n{trailers}").trim_end().to_owned()
 }
 
 /// The kinds of commit that `orc land` makes for a flow.
@@ -195,6 +199,14 @@ mod tests {
         assert_eq!(
             with_subject("Add it\n\nfeat: it\n\nOrc-Task: t-1", "feat: it"),
             "feat: it\n\nOrc-Task: t-1"
+        );
+    }
+
+    #[test]
+    fn a_new_subject_still_closes_the_issue_of_the_old_one() {
+        assert_eq!(
+            with_subject("Add it (Fixes #1)\n\nOrc-Task: t-1", "feat: it"),
+            "feat: it\n\nFixes #1\n\nOrc-Task: t-1"
         );
     }
 

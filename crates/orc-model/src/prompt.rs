@@ -58,6 +58,8 @@ pub struct Place<'a> {
     /// The paths of the siblings that are checked out beside it.
     pub beside: Vec<String>,
     pub checks: Vec<String>,
+    /// What it is told about committing. It is empty for a worker that may not commit.
+    pub how_to_commit: String,
 }
 
 /// All that a worker is told about its task.
@@ -104,6 +106,9 @@ impl Brief<'_> {
             text += &section("The sandbox", SANDBOX);
         }
         text += &section("The tests", &self.rule_for_tests());
+        if let Some(place) = &self.place {
+            text += &section("The commit message", &place.how_to_commit);
+        }
         text += &section(
             "Cross-repo contract (frozen: build to it, do not change it)",
             self.contract.unwrap_or_default(),
@@ -133,8 +138,8 @@ impl Brief<'_> {
         };
         let mut text = format!(
             "Your working directory is a private checkout of the repo `{}`, up to date with \
-             `origin/{}`. Change files only there. You need not commit, and must not push: every \
-             change that git does not ignore becomes part of your result, so remove scratch \
+             `origin/{}`. Change files only there, and do not push. Every change that git does \
+             not ignore becomes part of your result, committed or not, so remove scratch \
              files.\n",
             place.repo, place.base
         );

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::commit_message::{compose, inert_text};
 use crate::names::Oid;
+use crate::task_message::TaskMessage;
+use crate::worker_commits::{LoggedCommit, MAX_COMMITS, WorkerCommit};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Submission {
@@ -15,76 +16,37 @@ pub struct Submission {
     pub messages: Vec<String>,
 }
 
-type Trailer<'a> = (&'a str, &'a str);
-
 impl Submission {
-    /// Returns the message of the one commit that lands the work.
-    ///
-    /// A single message is used as it is. With several, `title` leads and they follow. Their
-    /// trailers are collected at the end, before `own_trailers`.
-    pub fn commit_message(&self, title: &str, own_trailers: &[Trailer]) -> String {
-        let mut texts = Vec::new();
-        let mut found = Vec::new();
-        for message in &self.messages {
-            let (text, trailers) = split_trailers(message);
-            texts.push(text);
-            found.extend(trailers);
-        }
+    /// Returns the message of the one commit that lands the work, by the rule for a worker's
+    /// commits. The other authors are credited before `own_trailers`.
+    pub fn commit_message(&self, title: &str, own_trailers: &[(&str, &str)]) -> String {
+        let mut trailers = Vec::new();
         for author in &self.co_authors {
-            found.push(("Co-authored-by", author));
-        }
-        let mut kept = Vec::new();
-        for (key, value) in found {
-            let trailer = (key, inert_text(value));
-            if !key.to_ascii_lowercase().starts_with("orc-") && !kept.contains(&trailer) {
-                kept.push(trailer);
-            }
-        }
-        let mut trailers: Vec<Trailer> = Vec::new();
-        for (key, value) in &kept {
-            trailers.push((key, value));
+            trailers.push(("Co-authored-by", author.as_str()));
         }
         trailers.extend(own_trailers);
-
-        if let [only] = texts[..]
-            && !only.is_empty()
-        {
-            let (subject, body) = split_subject(only);
-            return compose(subject, body, &trailers);
-        }
-        let mut paragraphs = Vec::new();
-        for text in texts {
-            let (subject, body) = split_subject(text);
-            paragraphs.push(if subject == title { body } else { text });
-        }
-        paragraphs.retain(|paragraph| !paragraph.is_empty());
-        compose(title, &paragraphs.join("\n\n"), &trailers)
+        let message = TaskMessage {
+            title,
+            commits: &self.commits(),
+            fallback_body: "",
+            summary: "",
+            trailers: &trailers,
+        };
+        message.render()
     }
-}
 
-fn split_subject(text: &str) -> (&str, &str) {
-    let (subject, body) = text.split_once('\n').unwrap_or((text, ""));
-    (subject, body.trim_start_matches('\n'))
-}
-
-/// Returns the message without its last paragraph if that has only trailers, and those trailers.
-fn split_trailers(message: &str) -> (&str, Vec<Trailer<'_>>) {
-    let message = message.trim();
-    if let Some((text, last)) = message.rsplit_once("\n\n")
-        && let Some(trailers) = last.lines().map(parse_trailer).collect()
-    {
-        return (text.trim_end(), trailers);
+    /// Returns the messages as those of a person's commits, without secrets and of limited length.
+    pub fn commits(&self) -> Vec<WorkerCommit> {
+        let mut commits = Vec::new();
+        for message in self.messages.iter().take(MAX_COMMITS) {
+            commits.push(WorkerCommit {
+                message: LoggedCommit::new("", message).message,
+                tree_start: self.author_commit.clone(),
+                by_person: true,
+            });
+        }
+        commits
     }
-    (message, Vec::new())
-}
-
-fn parse_trailer(line: &str) -> Option<Trailer<'_>> {
-    let (key, value) = line.split_once(": ")?;
-    let is_key = key.starts_with(|first: char| first.is_ascii_alphabetic())
-        && key
-            .chars()
-            .all(|it| it.is_ascii_alphanumeric() || it == '-');
-    is_key.then_some((key, value))
 }
 
 #[cfg(test)]
@@ -118,7 +80,7 @@ mod tests {
         ];
         assert_eq!(
             message_for(&messages, &["Bo <bo@example.com>"]),
-            "Limit logins\n\nAdds a counter\n\nReset it\n\nTest it\n\n\
+            "Limit logins\n\nAdds a counter\n\n* Reset it\n\n* Test it\n\n\
              Refs: #1\nCo-authored-by: Bo <bo@example.com>\nOrc-Task: t-1"
         );
     }

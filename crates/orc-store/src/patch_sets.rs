@@ -4,6 +4,7 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::{AttemptId, FlowId, Oid, PatchSetId, RepoName, TaskId};
 use orc_model::records::{EventKind, PatchSet};
 use orc_model::text::count;
+use orc_model::worker_commits::WorkerCommit;
 use rusqlite::{Row, params};
 
 use crate::row::{Columns, to_json};
@@ -21,7 +22,9 @@ pub struct NewPatchSet<'a> {
 }
 
 /// Selects patch sets with the results of their latest checks.
-const SELECT: &str = "SELECT patch_sets.*, coalesce(results, '[]') AS results FROM patch_sets
+const SELECT: &str = "SELECT patch_sets.*, coalesce(results, '[]') AS results,
+                      (SELECT artifact FROM attempts WHERE attempts.id = attempt) AS artifact
+                      FROM patch_sets
                       LEFT JOIN check_runs ON check_runs.id = checks";
 
 /// Reads a row that `SELECT` selects, which is a patch set with the results of its latest checks.
@@ -40,6 +43,8 @@ fn read_patch_set(row: &Row) -> rusqlite::Result<PatchSet> {
         evidence: row.json("evidence")?,
         created_at: row.get("created_at")?,
         submission: row.json("submission")?,
+        commits: row.json("commits")?,
+        artifact: row.get("artifact")?,
     })
 }
 
@@ -102,6 +107,21 @@ impl Db<'_> {
     pub fn set_shown_patch_set(&self, task: &TaskId, shown: Option<&PatchSetId>) -> Result<()> {
         let sql = "UPDATE tasks SET shown_patch_set = ? WHERE id = ?";
         self.execute(sql, params![shown.map(PatchSetId::as_str), task.as_str()])
+    }
+
+    /// Replaces the commits whose messages the patch set lands with, unless there has been a
+    /// decision on it.
+    pub fn set_commits(&self, id: &PatchSetId, commits: &[WorkerCommit]) -> Result<()> {
+        let sql = "UPDATE patch_sets SET commits = ?1
+                   WHERE id = ?2 AND NOT EXISTS (SELECT 1 FROM decisions WHERE patch_set = ?2)";
+        self.execute(sql, [&to_json(&commits), id.as_str()])
+    }
+
+    /// Records what the worker of `attempt` says that it has changed. That is the body of the
+    /// commit if the worker has written no message.
+    pub fn set_artifact(&self, attempt: &AttemptId, artifact: &str) -> Result<()> {
+        let sql = "UPDATE attempts SET artifact = ? WHERE id = ?";
+        self.execute(sql, [artifact, attempt.as_str()])
     }
 
     /// Replaces the summary, unless there has been a decision. The summary goes into the commit.

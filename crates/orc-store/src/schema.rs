@@ -33,6 +33,7 @@ const FORMAT_4: &str = concat!(
     include_str!("schema-4-denials.sql"),
     include_str!("schema-4-evidence.sql"),
     include_str!("schema-4-runs.sql"),
+    include_str!("schema-4-history.sql"),
     include_str!("schema-4-proofs.sql"),
     include_str!("schema-4-questions.sql"),
     include_str!("schema-4-step-in.sql"),

@@ -1,10 +1,11 @@
-//! A worker's words stay text in the commits and pull requests that orc makes.
+//! A worker's commit messages land, and its words stay text in commits and pull requests.
 
 use orc_testkit::forge::TestForge;
 use orc_testkit::{Repo, Workspace};
 use serde_json::json;
 
 use crate::fixtures::{assert_mentions, one_task, tasks};
+use crate::mcp_client::Mcp;
 use crate::ship::host;
 
 const SCISSORS: &str = "# ------------------------ >8 ------------------------";
@@ -158,4 +159,120 @@ fn the_log_of_a_commit_reads_trailers_as_git_does() {
     app.git("commit --allow-empty -m 'My own' -m 'This is prose, which ends by quoting\nOrc-Patch-Set: ps-1'");
     assert_eq!(trailers(&app, "HEAD"), "");
     ws.orc("log HEAD").fails();
+}
+
+fn landed_message(ws: &Workspace) -> String {
+    ws.repo("app").git("log -1 --format=%B main")
+}
+
+#[test]
+fn a_workers_message_lands_with_its_loose_edits_and_without_its_chat() {
+    let ws = one_task();
+    ws.worker(
+        r#"touch a; git add a; git commit -qm wip
+           printf 'feat: caf\351\033[2J\n\n# Why\n\nCloses #42\nRefs: #7\nOrc-Task: t-9\n' > "$TMPDIR/message"
+           git commit -q --allow-empty --signoff -F "$TMPDIR/message"
+           touch loose; marker '{"status":"ok","artifact":"Done!","notes":"Chat"}'"#,
+    );
+    ws.orc("run").succeeds();
+    assert_eq!(
+        landed_message(&ws),
+        "feat: café\n\n# Why\n\nCloses #42\n\nRefs: #7\nOrc-Task: t-1\nOrc-Patch-Set: ps-1"
+    );
+    assert!(ws.repo("app").has("main", "loose"));
+    assert_mentions(
+        &ws.prompt("t-1"),
+        &["git commit", "\n    Write README.md\n"],
+    );
+}
+
+#[test]
+fn a_worker_that_wrote_no_message_lands_under_the_title_without_its_notes() {
+    let ws = one_task();
+    ws.worker(
+        r#"touch a; git add a; git commit -q --amend --no-edit
+        marker '{"status":"ok","artifact":"Adds a.","notes":"Chat"}'"#,
+    );
+    ws.orc("run").succeeds();
+    assert!(landed_message(&ws).starts_with("Task 1\n\nAdds a.\n\nOrc-Task"));
+}
+
+#[test]
+fn a_second_attempt_keeps_adds_to_or_replaces_the_first_message() {
+    let first = "feat: a\n\nCloses #42";
+    for (second, expected) in [
+        ("git commit -q --amend --no-edit", first),
+        ("git commit -q --amend -m 'feat: both'", "feat: both"),
+        (
+            "git commit -qm 'fix: b'",
+            "Task 1\n\n* feat: a\n\nCloses #42\n\n* fix: b",
+        ),
+    ] {
+        let ws = one_task();
+        ws.checks(["test ! -e a || test -e b"]).worker(&format!(
+            "if [ -e a ]; then touch b; git add b; {second}
+             else touch a; git add a; git commit -qm '{first}'; fi; ok"
+        ));
+        ws.orc("run").succeeds();
+        assert_eq!(
+            landed_message(&ws),
+            format!("{expected}\n\nOrc-Task: t-1\nOrc-Patch-Set: ps-2")
+        );
+    }
+}
+
+#[test]
+fn a_message_outlasts_the_rework_of_a_conflict() {
+    let ws = one_task();
+    ws.config("gate.on_conflict = 'rework'").worker(
+        "if raised working; then
+           git cherry-pick orc/previous || true; echo both > README.md; git commit -qa --no-edit || true
+         else
+           echo mine > README.md; git commit -qam 'docs: mine'; raise working; await moved
+         fi; ok",
+    );
+    let mut run = ws.spawn("run");
+    run.until("the worker has committed", || ws.raised("working"));
+    ws.repo("app").commit("README.md", "theirs");
+    ws.raise("moved");
+    run.wait().succeeds();
+    assert!(landed_message(&ws).starts_with("docs: mine\n\nOrc-Task"));
+}
+
+#[test]
+fn a_squash_and_a_pull_request_close_the_issues_of_the_flows_commits() {
+    for command in ["land --yes", "ship --yes"] {
+        let ws = Workspace::lone();
+        let github = command.starts_with("ship").then(|| host(&ws, &["app"]));
+        ws.config("repo.strategy = 'squash'")
+            .worker("touch a; git add a; git commit -qm 'feat: a' -m 'Why. Closes #42'; ok");
+        ws.write("../plan.md", "# A\n\n### Slice 1 — One\n- repo: app\n");
+        ws.orc("start feat/a --plan ../plan.md").succeeds();
+        ws.orc("run").succeeds();
+        ws.orc(command).succeeds();
+        let text = match github {
+            Some(github) => github.pulls("app")[0].body.clone(),
+            None => landed_message(&ws),
+        };
+        assert_mentions(&text, &["\n\nCloses #42\n"]);
+    }
+}
+
+#[test]
+fn a_clients_message_counts_even_if_it_commits_after_submitting() {
+    let ws = Workspace::lone();
+    let mut mcp = Mcp::start(&ws, "");
+    let tree = mcp.changed("file");
+    mcp.on("submit_patch_set", &tree);
+    let message = "feat: file\n\nCloses #42";
+    mcp.call(
+        "commit",
+        json!({"worktree_id": tree["id"], "message": message}),
+    );
+    mcp.run(
+        &tree,
+        "git commit --amend -m 'feat: a file' -m 'Closes #43'",
+    );
+    mcp.land(&tree);
+    assert!(landed_message(&ws).starts_with("feat: a file\n\nCloses #43\n\nOrc-Task"));
 }

@@ -120,7 +120,7 @@ fn the_users_commits_land_with_their_author_once_they_pass() {
     let commit = app.git("log -1 --format=%an%n%B main");
     assert!(commit.starts_with("Ann\nFirst\n"), "{commit}");
     assert!(
-        commit.contains("Add mine\n\nCloses #4\n\nDrop bad"),
+        commit.contains("* Add mine\n\nCloses #4\n\n* Drop bad"),
         "{commit}"
     );
     assert!(app.has("main", "t-1") && app.has("main", "mine"));

@@ -36,7 +36,11 @@ fn lands_a_task(
     instructions: &str,
 ) {
     let model = ScriptedModel::start(|conversation| match conversation.tool_results {
-        0 => Reply::Shell("command -v opencode && git config user.nickname > hello.txt".into()),
+        0 => Reply::Shell(
+            "command -v opencode && git config user.nickname > hello.txt \
+             && git add hello.txt && git commit -m 'feat: greet' -m 'Closes #42'"
+                .into(),
+        ),
         _ => Reply::done(),
     });
     let ws = Workspace::lone();
@@ -54,6 +58,11 @@ fn lands_a_task(
 
     assert_eq!(ws.state("t-1"), "closed/landed");
     assert_eq!(ws.repo("app").files("main"), ["README.md", "hello.txt"]);
+    let message = ws.repo("app").git("log -1 --format=%B main");
+    assert!(
+        message.starts_with("feat: greet\n\nCloses #42\n"),
+        "{message}"
+    );
     assert_eq!(
         ws.repo("app").show("main", "hello.txt"),
         "hello",

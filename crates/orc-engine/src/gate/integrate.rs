@@ -229,7 +229,9 @@ impl<'a> Integration<'a> {
     /// cannot give that tree, because a rebase skips commits that have landed before.
     fn commit_or_squash(&self, tree: &Oid, head: &Oid) -> Result<Oid> {
         match self.commit(tree, head, None, self.base_tip) {
-            Err(error) if error.code == Code::Conflict => self.squash(tree, self.base_tip),
+            Err(error) if error.code == Code::Conflict => {
+                self.squash(tree, head, None, self.base_tip)
+            }
             other => other,
         }
     }
@@ -244,7 +246,7 @@ impl<'a> Integration<'a> {
                 &self.message("Merge ", ""),
                 Signature::User,
             ),
-            Strategy::Squash => self.squash(tree, onto),
+            Strategy::Squash => self.squash(tree, head, landed, onto),
             Strategy::Rebase => match repo.replay(head, landed, onto)? {
                 Rebase::Clean(tip) if repo.git.tree_of(&tip)? == *tree => Ok(tip),
                 _ => Err(self.cannot_rebase()),
@@ -252,8 +254,16 @@ impl<'a> Integration<'a> {
         }
     }
 
-    fn squash(&self, tree: &Oid, onto: &Oid) -> Result<Oid> {
-        let message = self.message("", &self.list_landed_tasks()?);
+    /// Takes `onto` to `tree` in one commit. That closes the issues which the flow's commits after
+    /// `landed` close, because those commits never reach the base.
+    fn squash(&self, tree: &Oid, head: &Oid, landed: Option<&Oid>, onto: &Oid) -> Result<Oid> {
+        let mut on_base = vec![onto];
+        on_base.extend(landed);
+        let commits = self.repo.git.logged_commits(head, &on_base)?;
+        let messages: Vec<_> = commits.into_iter().map(|commit| commit.message).collect();
+        let tasks = self.list_landed_tasks()?;
+        let body = commit_message::with_closing_references(&tasks, &messages.join("\n"));
+        let message = self.message("", &body);
         self.repo.commit(tree, &[onto], &message, Signature::User)
     }
 

@@ -101,7 +101,8 @@ impl Forges<'_> {
         let size_reason = size_reason(layer, options);
         let repo = &proposal.repo.name;
         let evidence = self.ws.store.read(|db| db.flow_evidence(&flow.id, repo))?;
-        let summary = text::summary(layer, evidence.as_ref(), size_reason.as_deref());
+        let messages = text::messages(proposal, layer)?;
+        let summary = text::summary(layer, &messages, evidence.as_ref(), size_reason.as_deref());
 
         let existing = self.existing_pull(proposal, layer)?;
         self.push_layer(flow, proposal, layer, existing.as_ref())?;

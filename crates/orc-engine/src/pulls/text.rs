@@ -1,6 +1,6 @@
 //! Writes orc's parts of a pull request's body.
 
-use orc_model::commit_message::subject;
+use orc_model::commit_message::{inert_text, subject, with_closing_references};
 use orc_model::error::Result;
 use orc_model::evidence::{Evidence, describe_findings};
 use orc_model::names::RepoName;
@@ -13,9 +13,23 @@ use super::proposal::{Layer, Proposal};
 
 const MAX_LISTED_COMMITS: usize = 100;
 
+/// Returns the messages of the layer's commits, one after the other.
+pub(super) fn messages(proposal: &Proposal, layer: &Layer) -> Result<String> {
+    let mut messages = String::new();
+    for commit in layer.commits.iter().take(MAX_LISTED_COMMITS) {
+        messages += &inert_text(&proposal.repo.message(&commit.id)?);
+        messages.push('\n');
+    }
+    Ok(messages)
+}
+
 /// Returns the list of the layer's commits, with the flow's evidence and the reason for its size if it has those.
+///
+/// It closes the issues that the commits' `messages` close, since a forge may drop those when it
+/// squashes.
 pub(super) fn summary(
     layer: &Layer,
+    messages: &str,
     evidence: Option<&Evidence>,
     size_reason: Option<&str>,
 ) -> String {
@@ -23,6 +37,7 @@ pub(super) fn summary(
     for commit in layer.commits.iter().take(MAX_LISTED_COMMITS) {
         text.push_str(&format!("\n- {}", subject(&commit.subject)));
     }
+    text = with_closing_references(&text, messages);
     if let Some(evidence) = evidence {
         let findings = describe_findings(&evidence.findings, |_| String::new());
         // As a code block, the names of tests cannot mention anyone or close an issue.

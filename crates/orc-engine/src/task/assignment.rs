@@ -8,6 +8,7 @@ use orc_model::policy::Verdict;
 use orc_model::prompt::{Brief, Earlier, Place, TestRule};
 use orc_model::records::Attempt;
 use orc_model::roles::{Inputs, Role};
+use orc_model::{commit_prompt, task_message};
 
 use super::context::{StartPoint, TaskRun};
 use crate::agents::bd;
@@ -86,6 +87,7 @@ fn worker_prompt(run: &TaskRun, tree: &TreeFacts) -> Result<String> {
         .iter()
         .filter(|note| !questions.iter().any(|it| it.is_repeated_by(&note.text)))
         .map(|note| format!("{}: {}", note.author, note.text));
+    let how_to_commit = how_to_commit(run, tree)?;
     let brief = Brief {
         instructions: &instructions(run, task.kind.role(), &tree.path)?,
         children: closed_children(run)?,
@@ -119,6 +121,7 @@ fn worker_prompt(run: &TaskRun, tree: &TreeFacts) -> Result<String> {
                 .iter()
                 .map(|check| format!("`{check}`"))
                 .collect(),
+            how_to_commit,
         }),
         plan_context: &plan_context(run),
         contract: run.contract(),
@@ -127,6 +130,27 @@ fn worker_prompt(run: &TaskRun, tree: &TreeFacts) -> Result<String> {
         reasons: last(reasons_for_sending_back(run)?, MAX_REASONS),
     };
     Ok(brief.render())
+}
+
+/// Returns what the prompt says about commit messages, which is nothing if the worker has no repo
+/// or may not write.
+fn how_to_commit(run: &TaskRun, tree: &TreeFacts) -> Result<String> {
+    let Some(start) = tree.start else {
+        return Ok(String::new());
+    };
+    if run.autonomy < Autonomy::L2 {
+        return Ok(String::new());
+    }
+    let git = &start.repo().git;
+    let recent = git.recent_subjects(&start.base, commit_prompt::MAX_SUBJECTS)?;
+    let earlier = match &run.task.patch_set {
+        Some(id) => run.ws.store.read(|db| db.patch_set(id))?.all_commits(),
+        None => Vec::new(),
+    };
+    Ok(commit_prompt::section(
+        &recent,
+        &task_message::subjects(&earlier),
+    ))
 }
 
 /// Returns what the prompt says about changing existing tests. No rule is enforced without checks,

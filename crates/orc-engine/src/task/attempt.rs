@@ -28,6 +28,9 @@ use crate::agents::{Finished, has_used_nothing};
 /// How much of a proposed diff that does not apply is quoted back.
 const MAX_QUOTED_DIFF: usize = 64 << 10;
 
+/// How many characters of a result marker's `artifact` may become the body of a commit.
+const MAX_ARTIFACT: usize = 4000;
+
 /// What a worker has said.
 pub(super) struct WorkerResult {
     pub ending: Ending,
@@ -103,6 +106,15 @@ pub(super) fn read_result(
         }
     };
     let ending = blame_sandbox_if_denied(run, &finished, ending)?;
+    if let Ok(Marker::Ok { artifact, .. }) = &finished.report.marker {
+        // The artifact of a worker that only proposes a change may be the diff itself.
+        if attempt.autonomy >= Autonomy::L2 || proposal::extract(artifact, false).is_none() {
+            let artifact: String = plain(artifact.trim()).chars().take(MAX_ARTIFACT).collect();
+            run.ws
+                .store
+                .write(|db| db.set_artifact(&attempt.id, &artifact))?;
+        }
+    }
     if let Ok(Marker::Ok {
         changed_tests: Some(declared),
         ..

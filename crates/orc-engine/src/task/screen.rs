@@ -14,8 +14,8 @@ use super::work::Work;
 use crate::screening::hooks::Message;
 use crate::screening::{Problem, hooks, message_through_hooks, problems};
 
-const HOW_TO_CHANGE_THE_SUBJECT: &str = "The subject is the task's title. To give another, commit with a subject that \
-    the hook accepts (`git commit --allow-empty --no-verify -m SUBJECT`), or make that subject the first line of your summary.";
+const HOW_TO_CHANGE_THE_MESSAGE: &str = "To replace the message, run `git commit --amend --allow-empty -m MESSAGE` with a \
+    whole message that the hook accepts. Keep any line that closes an issue.";
 
 pub(super) struct Screened {
     /// The patch set as the hooks have left it.
@@ -105,7 +105,7 @@ fn run_hooks(run: &TaskRun, patch_set: &PatchSet, start: &StartPoint) -> Result<
         Message::Accepted(message) => screened.message = Some(message),
         Message::Refused(refusal) => screened
             .problems
-            .push(Problem::of_hook(&refusal).with_advice(HOW_TO_CHANGE_THE_SUBJECT)),
+            .push(Problem::of_hook(&refusal).with_advice(HOW_TO_CHANGE_THE_MESSAGE)),
     }
     Ok(screened)
 }

@@ -6,7 +6,9 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::ignored::IgnoredFiles;
 use orc_model::names::{AttemptId, Oid};
 use orc_model::records::{Attempt, PatchSet, Task};
+use orc_model::text::headline;
 use orc_model::unfinished::Unfinished;
+use orc_model::worker_commits::WorkerCommit;
 use orc_store::{Db, Lease, NewPatchSet, NewSaved, Store};
 
 use crate::screening::{ignored_files, problems};
@@ -278,7 +280,35 @@ impl<'a> Work<'a> {
             files: &self.files,
             summary,
         })?;
-        Ok(Some(patch_set))
+        let commits = self.commits(db, task)?;
+        db.set_commits(&patch_set.id, &commits)?;
+        Ok(Some(PatchSet {
+            commits,
+            ..patch_set
+        }))
+    }
+
+    /// Returns the commits whose messages it lands with: those of the task's latest patch set,
+    /// which it builds on, and those that were made in its own tree.
+    pub fn commits(&self, db: &Db, task: &Task) -> Result<Vec<WorkerCommit>> {
+        let earlier = match db.task(&task.id)?.patch_set {
+            Some(id) => Some(db.patch_set(&id)?),
+            None => None,
+        };
+        let Some(history) = &self.snapshot.history else {
+            return Ok(earlier
+                .map(|earlier| earlier.all_commits())
+                .unwrap_or_default());
+        };
+        let Some(earlier) = earlier else {
+            return Ok(history.after(&[], &[]));
+        };
+        // A snapshot has the title as its subject, and the title may have been edited since.
+        let mut snapshot_subjects = vec![task.title.clone()];
+        if let Ok(message) = self.repo.message(&earlier.head) {
+            snapshot_subjects.push(headline(&message).into());
+        }
+        Ok(history.after(&earlier.all_commits(), &snapshot_subjects))
     }
 
     /// Records it as the successor of `old`, and makes it the task's work if the lease still holds.

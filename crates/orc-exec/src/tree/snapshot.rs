@@ -4,6 +4,7 @@ use orc_git::{Git, Repo};
 use orc_model::error::{Code, Error, Result};
 use orc_model::ignored::IgnoredFiles;
 use orc_model::names::Oid;
+use orc_model::worker_commits::TreeHistory;
 use orc_sys::{files, parallel};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,9 @@ pub struct Snapshot {
     /// The ignored files that the worker left, which `head` lacks too.
     #[serde(default)]
     pub ignored: IgnoredFiles,
+    /// The commits that the worker made on its `HEAD`, if it made any.
+    #[serde(default)]
+    pub history: Option<TreeHistory>,
 }
 
 impl Slot {
@@ -70,11 +74,22 @@ impl Slot {
         };
         let kept = import.save_as_much_as_possible(&tips, &mut ignored)?;
         repo.git.cache_tree(&head, &tree);
+        let worker_head = if tips.is_empty() {
+            None
+        } else {
+            control.fetched_worker_head()?
+        };
+        let history = match &worker_head {
+            Some(tip) => unless_refused(control.tree_history(base, &record.commit, tip))?,
+            None => None,
+        };
         Ok(Snapshot {
             head: files_changed.then_some(head),
             kept: Some(kept),
-            has_asides: has_tips_besides_head(control, &tips)?,
+            // Any tip but the worker's `HEAD` is a stash or a side branch.
+            has_asides: tips.iter().any(|tip| Some(tip) != worker_head.as_ref()),
             ignored: ignored.names,
+            history,
         })
     }
 
@@ -117,15 +132,6 @@ fn read_record(control: &Git) -> Result<CheckoutRecord> {
             ),
         )),
     }
-}
-
-/// Tells whether one of the worker's `tips` is not its `HEAD`, and so is a stash or a side branch.
-fn has_tips_besides_head(control: &Git, tips: &[Oid]) -> Result<bool> {
-    if tips.is_empty() {
-        return Ok(false);
-    }
-    let head = control.fetched_worker_head()?;
-    Ok(tips.iter().any(|tip| Some(tip) != head.as_ref()))
 }
 
 /// Brings a snapshot's commit from the control directory into the repo.
@@ -187,9 +193,9 @@ impl Import<'_> {
 }
 
 /// Turns an error into `None`, unless it is one that stops everything, such as a full disk.
-fn unless_refused(result: Result<Oid>) -> Result<Option<Oid>> {
+fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Ok(oid) => Ok(Some(oid)),
+        Ok(value) => Ok(Some(value)),
         Err(error) if error.stops_everything() => Err(error),
         Err(_) => Ok(None),
     }

@@ -10,6 +10,7 @@ mod kept_packs;
 mod landed;
 mod merge;
 mod merge_tree;
+mod messages;
 mod refs;
 mod replay;
 mod search;

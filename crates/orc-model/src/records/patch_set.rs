@@ -3,11 +3,13 @@
 use serde::Serialize;
 
 use super::{CheckResult, Task};
-use crate::commit_message::{self, PATCH_SET_TRAILER, TASK_TRAILER};
+use crate::commit_message::{PATCH_SET_TRAILER, TASK_TRAILER};
 use crate::evidence::Evidence;
 use crate::names::{AttemptId, DecisionId, FlowId, Oid, PatchSetId, RepoName, SavedId, TaskId};
 use crate::policy::Verdict;
 use crate::submission::Submission;
+use crate::task_message::TaskMessage;
+use crate::worker_commits::WorkerCommit;
 
 /// One version of a change: the difference from `base` to `head`.
 #[derive(Clone, Debug, Serialize)]
@@ -28,9 +30,23 @@ pub struct PatchSet {
     /// What the user's commits say, if the user has submitted it.
     #[serde(skip)]
     pub submission: Option<Submission>,
+    /// The commits that were made for it and for the task's earlier work, oldest first.
+    #[serde(skip)]
+    pub commits: Vec<WorkerCommit>,
+    /// What its worker's result marker says that it changes. It is `None` if no worker made it.
+    #[serde(skip)]
+    pub artifact: Option<String>,
 }
 
 impl PatchSet {
+    /// Returns the commits whose messages it lands with, whether workers or the user made them.
+    pub fn all_commits(&self) -> Vec<WorkerCommit> {
+        match &self.submission {
+            Some(submission) => submission.commits(),
+            None => self.commits.clone(),
+        }
+    }
+
     /// Returns the message of the commit that lands it for `task`.
     pub fn commit_message(&self, task: &Task) -> String {
         let trailers = [
@@ -40,11 +56,19 @@ impl PatchSet {
         if let Some(submission) = &self.submission {
             return submission.commit_message(&task.title, &trailers);
         }
-        commit_message::compose(
-            &task.title,
-            &commit_message::agent_text(&self.summary),
-            &trailers,
-        )
+        // An MCP client writes its summary for the commit. That of a worker is a report to orc.
+        let summary = match self.artifact {
+            Some(_) => "",
+            None => &self.summary,
+        };
+        let message = TaskMessage {
+            title: &task.title,
+            commits: &self.commits,
+            fallback_body: self.artifact.as_deref().unwrap_or_default(),
+            summary,
+            trailers: &trailers,
+        };
+        message.render()
     }
 }
 

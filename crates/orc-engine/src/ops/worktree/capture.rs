@@ -54,12 +54,19 @@ pub(super) fn capture(
         work.record_unfinished(db, &task)
     })?;
 
-    let previous = latest.filter(|latest| latest.base == worktree.base);
+    let mut previous = latest.filter(|latest| latest.base == worktree.base);
     let previous_tree = match &previous {
         Some(previous) if !keeps_proposal => Some(repo.git.tree_of(&previous.head)?),
         _ => None,
     };
     let is_unchanged = keeps_proposal || work.tree()? == previous_tree;
+    // A client may commit work that it has submitted already, or amend a message.
+    if is_unchanged && let Some(previous) = &mut previous {
+        *previous = ws.store.write(|db| {
+            db.set_commits(&previous.id, &work.commits(db, &task)?)?;
+            db.patch_set(&previous.id)
+        })?;
+    }
     if is_unchanged && !work.has_unsaved_extras(&ws.store, &task)? {
         work.discard()?;
         return Ok(previous);

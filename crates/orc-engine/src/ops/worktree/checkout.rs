@@ -6,6 +6,7 @@ use orc_model::error::Result;
 use orc_model::names::{Branch, Oid, WorktreeId};
 use orc_model::prompt::PREVIOUS_BRANCH;
 use orc_model::records::{PatchSet, Task};
+use orc_model::worker_commits::EARLIER_WORK;
 use orc_sys::progress::{Stage, Watch};
 
 use crate::targets;
@@ -49,7 +50,7 @@ pub(super) fn check_out(
     if let Some(previous) = previous {
         match repo.apply_change(&previous.base, &previous.head, &base)? {
             Merge::Clean(tree) => {
-                commit = repo.git.scratch_commit(&tree, &[&base], "Earlier work")?
+                commit = repo.git.scratch_commit(&tree, &[&base], EARLIER_WORK)?
             }
             Merge::Conflict(files) => {
                 extra_branch = Some((Branch::new(PREVIOUS_BRANCH), &previous.head));
