@@ -38,6 +38,7 @@ pub mod reconcile;
 pub mod records;
 pub mod registry;
 pub mod report;
+pub mod retention;
 pub mod review;
 pub mod roles;
 pub mod sandbox;

@@ -22,7 +22,7 @@ pub struct NewSaved<'a> {
     pub has_ignored_files: bool,
 }
 
-fn read_saved(row: &Row) -> rusqlite::Result<Saved> {
+pub(crate) fn read_saved(row: &Row) -> rusqlite::Result<Saved> {
     Ok(Saved {
         id: row.text("id")?,
         repo: row.text("repo")?,

@@ -86,6 +86,7 @@ mod planted;
 mod probe;
 mod proof;
 mod protected_paths;
+mod pruning;
 mod pull_landing;
 mod pull_per_task;
 mod qa;

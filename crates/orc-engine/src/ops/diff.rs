@@ -64,13 +64,26 @@ pub fn of_patch_set(ws: &Workspace, id: &PatchSetId) -> Result<Diff> {
     let patch_set = ws.store.read(|db| db.patch_set(id))?;
     let repo = ws.repo(&patch_set.repo)?;
     let landed_commit = ws.store.read(|db| db.landed_as(&patch_set.id))?;
-    let diff = match landed_commit {
-        // `cleanup` drops the snapshot of landed work, so the landed commit is shown instead.
-        Some(commit) if repo.git.resolve(patch_set.head.as_str())?.is_none() => {
-            let parent = Oid::new(format!("{commit}^"));
-            repo.diff(&parent, &commit)?
-        }
-        _ => repo.diff(&patch_set.base, &patch_set.head)?,
+    let diff = if repo.git.resolve(patch_set.head.as_str())?.is_some() {
+        repo.diff(&patch_set.base, &patch_set.head)?
+    } else if let Some(commit) = landed_commit
+        && repo.git.resolve(commit.as_str())?.is_some()
+    {
+        // The snapshot of landed work is pruned in time, so the landed commit is shown instead.
+        repo.diff(&Oid::new(format!("{commit}^")), &commit)?
+    } else {
+        return Err(pruned_error(&patch_set));
     };
     Ok(Diff { patch_set, diff })
+}
+
+fn pruned_error(patch_set: &PatchSet) -> Error {
+    let message = format!(
+        "the files of {} have been pruned or dropped from repo `{}`",
+        patch_set.id, patch_set.repo
+    );
+    Error::failed(Code::NotFound, message).hint(format!(
+        "run `orc log {}` to see its history, with any commit that has landed",
+        patch_set.id
+    ))
 }

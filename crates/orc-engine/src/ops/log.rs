@@ -1,7 +1,7 @@
 //! Reads a task's history with its workers' output, or a flow's history.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use orc_exec::machine::log_path;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{FlowId, TaskId};
 use orc_model::records::{Attempt, CheckResult, Decision, Event, Flow, PatchSet, Scope, Task};
+use orc_model::retention::PRUNED_LOG;
 use orc_model::task::Status;
 use orc_sys::files::IoContext;
 use orc_sys::process::Cancel;
@@ -54,6 +55,8 @@ pub struct Logged {
     pub attempt: Attempt,
     /// The file with the worker's output.
     pub log: PathBuf,
+    /// Whether that file is gone, because the task landed long ago.
+    pub log_pruned: bool,
 }
 
 /// The end of a worker's output.
@@ -76,10 +79,12 @@ impl Logged {
         })
     }
 
-    /// Returns the output from byte `offset` on. It is empty if there is no log.
+    /// Returns the output from byte `offset` on. It is empty if there is no log, and a notice if
+    /// the log has been pruned.
     pub fn output(&self, offset: u64) -> Result<Vec<u8>> {
         let Ok(mut file) = File::open(&self.log) else {
-            return Ok(Vec::new());
+            let is_pruned = offset == 0 && self.log_pruned;
+            return Ok(if is_pruned { PRUNED_LOG } else { "" }.into());
         };
         let mut bytes = Vec::new();
         file.seek(SeekFrom::Start(offset)).at("read", &self.log)?;
@@ -163,12 +168,17 @@ pub fn of_flow(ws: &Workspace, id: &FlowId) -> Result<FlowHistory> {
 
 /// Reads all that the store has of a task, with the path of each attempt's log.
 pub fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
-    let with_log = |attempt: Attempt| Logged {
-        log: ws.store.dir().join(log_path(&attempt.id)),
-        attempt,
-    };
     ws.store.read(|db| {
         let task = db.task(id)?;
+        let has_landed = task.state.has_landed();
+        let with_log = |attempt: Attempt| {
+            let log = ws.store.dir().join(log_path(&attempt.id));
+            Logged {
+                log_pruned: has_landed && !log.exists(),
+                log,
+                attempt,
+            }
+        };
         let landing = match &task.patch_set {
             Some(patch_set) => provenance::of_patch_set(db, patch_set)?,
             None => None,
@@ -189,6 +199,13 @@ pub fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
 pub fn whole_output(ws: &Workspace, check: &CheckResult) -> String {
     match std::fs::read(ws.store.dir().join(&check.log)) {
         Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            // The output of a check that has passed may have been filled in from here.
+            format!(
+                "{PRUNED_LOG}{}",
+                check.output.trim_start_matches(PRUNED_LOG)
+            )
+        }
         Err(_) => check.output.clone(),
     }
 }

@@ -195,17 +195,6 @@ pub fn drop_saved(ws: &Workspace, id: &str) -> Result<Saved> {
                 .write(|db| db.set_latest_patch_set(task_id, None))?;
         }
     }
-    forget(ws, &saved)?;
+    ws.forget_saved(&saved)?;
     Ok(saved)
-}
-
-/// Deletes the ref of saved work, its shelved files and its record.
-pub(super) fn forget(ws: &Workspace, saved: &Saved) -> Result<()> {
-    let repo = ws.repo(&saved.repo)?;
-    repo.delete_ref(&saved.git_ref, None)?;
-    repo.delete_included_edits(&saved.commit)?;
-    if ws.store.exists() {
-        ws.store.write(|db| db.forget_saved(&saved.id))?;
-    }
-    Ok(())
 }

@@ -19,6 +19,7 @@ use orc_sys::progress::Watch;
 use super::denied::{Release, release_denied};
 use super::notify::IdleNotices;
 use super::options::Options;
+use super::prune::Pruner;
 use super::retries::Retries;
 use super::threads::{Ended, Threads};
 use super::{holds, pick, steps};
@@ -83,6 +84,7 @@ impl<'env> Scheduler<'_, 'env> {
     /// Returns the reason if the agents could not go on.
     fn run(mut self) -> Result<Option<Error>> {
         let mut idle_notices = IdleNotices::from_now(self.ws)?;
+        let mut pruner = Pruner::new(self.ws);
         loop {
             while let Some(ended) = self.threads.next_ended() {
                 self.collect(ended);
@@ -101,6 +103,11 @@ impl<'env> Scheduler<'_, 'env> {
             if !is_stopping && self.threads.are_idle() {
                 self.trim_pool();
             }
+            let prune_due_in = if is_stopping {
+                None
+            } else {
+                Some(pruner.prune_if_due(self.ws, self.threads.are_idle(), self.watch))
+            };
             let views_due_in = self.refresh_views();
             if next == Next::Finish && self.threads.are_idle() {
                 break;
@@ -114,7 +121,7 @@ impl<'env> Scheduler<'_, 'env> {
             } else {
                 Some(self.watch.cancel)
             };
-            let due_in = [views_due_in, self.retries.poll_due_in()];
+            let due_in = [views_due_in, prune_due_in, self.retries.poll_due_in()];
             let limit = schedule::sleep_limit(next, due_in.into_iter().flatten().min());
             self.presence.wait(cancel, limit);
         }

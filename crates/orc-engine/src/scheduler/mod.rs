@@ -10,6 +10,7 @@ mod holds;
 pub mod notify;
 mod options;
 mod pick;
+mod prune;
 mod retries;
 mod settle;
 mod steps;

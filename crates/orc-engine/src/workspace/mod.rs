@@ -21,6 +21,7 @@ mod repos;
 mod rewrite;
 mod runner_state;
 mod same_suites;
+mod saved_work;
 mod select;
 mod settings;
 pub(crate) mod shared_file;

@@ -32,6 +32,11 @@ impl Workspace {
         Ok(newest.successor.get_or_init(|| Box::new(reloaded)))
     }
 
+    /// Returns this workspace, and each that has been loaded after it.
+    pub(crate) fn with_successors(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |ws| ws.successor.get().map(AsRef::as_ref))
+    }
+
     /// Fails with `config_changed` if a configuration file has been edited since it was read.
     pub(crate) fn require_current_config(&self) -> Result<()> {
         let Some(path) = self.config_files.changed_file() else {
@@ -71,6 +76,8 @@ impl Workspace {
             config_files,
             runners: self.runners.with_same_choice(),
             presence: Arc::clone(&self.presence),
+            // Earlier workspaces stay in memory, and each would otherwise keep a connection open.
+            store: Arc::clone(&self.store),
             ..Self::new(Arc::clone(&self.host), place, config)
         };
         reloaded.require_config()?;

@@ -6,6 +6,9 @@ use orc_model::config::CommandLine;
 use orc_model::names::{Oid, RepoName};
 use parking_lot::Mutex;
 
+/// A run that stays up forgets them all when it has this many.
+const MAX_CHANGES: usize = 1000;
+
 /// Finding that out lists every file of the repo, and the gate would do so again for the same change.
 #[derive(Default)]
 pub(crate) struct SameSuites(Mutex<HashSet<ChangeKey>>);
@@ -36,6 +39,10 @@ impl SameSuites {
     }
 
     pub(crate) fn insert(&self, change: ChangeKey) {
-        self.0.lock().insert(change);
+        let mut changes = self.0.lock();
+        if changes.len() >= MAX_CHANGES {
+            changes.clear();
+        }
+        changes.insert(change);
     }
 }

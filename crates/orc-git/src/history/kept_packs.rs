@@ -9,11 +9,13 @@
 //! - Each commit then enters the repo as a kept pack, with all that it adds to its parents. That
 //!   includes objects which the repo has already, because they may be unreachable there.
 //! - The `.keep` files go when the process ends. By then a ref names whatever is still wanted.
+//!   A process that stays up removes its old ones whenever it is idle.
 //!
 //! Small packs are merged from time to time, so that their number does not slow git down.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use orc_model::error::Result;
 use orc_model::names::Oid;
@@ -93,6 +95,15 @@ impl Git {
             .stdin(revisions)
             .text()?;
         self.add_pack(&folder.path().join(format!("new-{hash}.pack")), hash.len())
+    }
+
+    /// Does for the objects that this process wrote more than `age` ago what the end of the process
+    /// would do. Call it only while no thread is about to give one of them a ref.
+    pub fn release_objects_older_than(&self, age: Duration) -> Result<()> {
+        match self.existing_process_dir() {
+            Some(process) => process.release_older_than(age),
+            None => Ok(()),
+        }
     }
 
     /// Keeps a fetched commit that no branch need have, such as the head of a pull request from a

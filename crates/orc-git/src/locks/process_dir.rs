@@ -5,6 +5,7 @@
 //! whether the owner is alive.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use orc_model::error::Result;
 use orc_sys::files;
@@ -53,6 +54,29 @@ impl ProcessDir {
     /// `git gc` does not know it.
     pub fn objects(&self) -> PathBuf {
         self.path.join("objects")
+    }
+
+    /// Deletes the loose objects in this folder that are older than `age`, and leaves this
+    /// process's packs of that age to `git gc`.
+    pub fn release_older_than(&self, age: Duration) -> Result<()> {
+        let mut own_files = Vec::new();
+        for folder in files::children(&self.objects()) {
+            // Loose objects are in folders that are named by the first two digits of their ids.
+            if files::file_name(&folder).len() == 2 {
+                own_files.extend(files::children(&folder));
+            }
+        }
+        for keep in pack_files::find(&self.common_dir, ".keep") {
+            if keep.owner == self.id {
+                own_files.push(keep.path);
+            }
+        }
+        for file in own_files {
+            if files::is_older_than(&file, age) {
+                files::remove(&file)?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes a folder that is removed when it is dropped, or else with the rest after a crash.
@@ -118,4 +142,39 @@ pub(crate) fn clear_up(common_dir: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn a_process_releases_only_its_own_old_objects() {
+        let repo = tempfile::tempdir().unwrap();
+        let process = ProcessDir::create(repo.path()).unwrap();
+        let keep = |owner: &str| {
+            let name = format!("objects/pack/{}{owner}00.keep", pack_files::PREFIX);
+            repo.path().join(name)
+        };
+        let released = [keep(&process.id), process.objects().join("ab/old")];
+        let others = keep(&"f".repeat(PROCESS_ID_LENGTH));
+        let alternates = process.objects().join("info/alternates");
+        for path in released.iter().chain([&others, &alternates]) {
+            files::write(path, "").unwrap();
+            let file = File::open(path).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+        let recent = process.objects().join("ab/new");
+        files::write(&recent, "").unwrap();
+
+        process
+            .release_older_than(Duration::from_secs(3600))
+            .unwrap();
+
+        assert!(released.iter().all(|path| !path.exists()));
+        assert!(others.exists() && alternates.exists() && recent.exists());
+    }
 }

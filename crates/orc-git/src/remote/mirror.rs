@@ -106,6 +106,16 @@ impl Repo {
             .run()
     }
 
+    /// Deletes this mirror's objects that no ref names and that are a week old. Other jobs may be
+    /// at work meanwhile, and what they have written or received is younger.
+    pub fn collect_garbage_of_mirror(&self) -> Result<()> {
+        self.git
+            .command(["gc", "--quiet", "--prune=1.week.ago"])
+            // Packing refs would take the locks that those jobs need.
+            .setting("gc.packRefs=false")
+            .run()
+    }
+
     /// Returns a pack of what `wanted` has and `theirs` lacks, in a file that is already deleted.
     /// Returns `None` if there is nothing to send.
     pub fn pack(&self, wanted: &[Oid], theirs: &[Oid]) -> Result<Option<File>> {

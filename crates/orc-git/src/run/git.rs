@@ -165,6 +165,11 @@ impl Git {
         Ok(self.repo.process_dir.get_or_init(|| created))
     }
 
+    /// Returns this process's folder in the repo's git directory, if it has made one.
+    pub(crate) fn existing_process_dir(&self) -> Option<&ProcessDir> {
+        self.repo.process_dir.get()
+    }
+
     /// Expands a leading `~` or `$HOME` in a word of a command, as the shell would.
     pub(crate) fn expand_home(&self, word: &str) -> PathBuf {
         let below_home = ["~/", "$HOME/", "${HOME}/"]

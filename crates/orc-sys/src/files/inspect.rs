@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use orc_model::error::Result;
 
@@ -95,4 +96,12 @@ pub fn without_dots(path: &Path) -> PathBuf {
         }
     }
     resolved
+}
+
+/// Returns whether the entry at `path` was last changed more than `age` ago. A missing one was not.
+pub fn is_older_than(path: &Path, age: Duration) -> bool {
+    let Ok(modified) = path.symlink_metadata().and_then(|entry| entry.modified()) else {
+        return false;
+    };
+    modified.elapsed().is_ok_and(|elapsed| elapsed > age)
 }

@@ -10,8 +10,8 @@ mod stamps;
 
 pub use self::context::IoContext;
 pub use self::inspect::{
-    children, file_name, is_full, is_plain_folder, is_real_dir, is_real_file, open_plain, read,
-    without_dots,
+    children, file_name, is_full, is_older_than, is_plain_folder, is_real_dir, is_real_file,
+    open_plain, read, without_dots,
 };
 pub use self::lock::Lock;
 pub use self::mirror::mirror;

@@ -17,7 +17,7 @@ use orc_sys::progress::Watch;
 use self::flow::clean_flow;
 use self::remove::close_unfinished_tasks;
 pub use self::request::{Item, Report, Request};
-use super::{restore, status, task};
+use super::{status, task};
 use crate::workspace::Workspace;
 
 /// Performs `orc cleanup`: it asks the forges what has merged, and removes the branches and
@@ -114,7 +114,7 @@ fn give_up_missing_repos(
 fn drop_landed_saved_work(ws: &Workspace, repos: &[RepoName]) -> Result<()> {
     for saved in ws.store.read(|db| db.saved_and_landed())? {
         if repos.contains(&saved.repo) && ws.repo(&saved.repo).is_ok() {
-            restore::forget(ws, &saved)?;
+            ws.forget_saved(&saved)?;
         }
     }
     Ok(())

@@ -54,6 +54,8 @@ pub fn open(
     for spec in &setup.repos {
         repos.get(&spec.name)?.set_hosts(spec.hosts.clone());
     }
+    // A failure costs only disk space.
+    let _ = pruning::collect_garbage(&host, &root, repos.all());
     let machine = Machine {
         sandbox: sandbox_around(&host, &config, &root, &repos, &records_dir).map(Arc::new),
         // A job holds its slot until its work is in the mirror, so no slot needs reserving.

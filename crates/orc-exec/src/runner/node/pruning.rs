@@ -1,7 +1,7 @@
-//! Deletes the mirrors and pools that a node no longer needs. The next job recreates them.
+//! Deletes the mirrors, pools and objects that a node no longer needs. The next job recreates them.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -9,7 +9,7 @@ use orc_git::Repo;
 use orc_git::layout::RepoLocation;
 use orc_model::config::Config;
 use orc_model::error::Result;
-use orc_sys::files::{self, IoContext};
+use orc_sys::files::{self, IoContext, is_older_than};
 use orc_sys::host::Host;
 use sha2::{Digest, Sha256};
 
@@ -20,6 +20,8 @@ pub const UNSAVED: &str = "unsaved";
 const USED: &str = "used";
 /// The file in a mirror whose age is the age of the mirror.
 const CREATED_STAMP: &str = ".made";
+/// The file in a mirror whose age is the time since its garbage was last collected.
+const COLLECTED_STAMP: &str = ".collected";
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const MAX_IDLE: Duration = DAY.saturating_mul(14);
@@ -65,6 +67,34 @@ pub fn prune(host: &Host, mirrors_dir: &Path) {
     }
 }
 
+/// Deletes the old objects that no ref names from the `repos` of the mirror at `root`, at most once
+/// a day. This is what bounds a mirror that is never idle, or that holds unfetched work.
+pub fn collect_garbage(host: &Host, root: &Path, repos: &[Repo]) -> Result<()> {
+    let stamp = root.join(COLLECTED_STAMP);
+    let last = if stamp.exists() {
+        stamp.clone()
+    } else {
+        root.join(CREATED_STAMP)
+    };
+    if !is_older_than(&last, DAY) || has_unsaved_trees(&pool_of(host, root)?) {
+        return Ok(());
+    }
+    files::replace(&stamp, "")?;
+    for repo in repos {
+        repo.collect_garbage_of_mirror()?;
+    }
+    Ok(())
+}
+
+fn pool_of(host: &Host, root: &Path) -> Result<PathBuf> {
+    Ok(host.state_home()?.join("pools").join(pool_id(root)))
+}
+
+/// Returns whether a tree of `pool` has been set aside. It still reads the mirror's objects.
+fn has_unsaved_trees(pool: &Path) -> bool {
+    !files::children(&pool.with_extension(UNSAVED)).is_empty()
+}
+
 /// Deletes the mirror that `used_file` belongs to, and its pool, if it is idle or old and no job is
 /// using it. A mirror that holds work which orc has not fetched stays, and loses only its pool if
 /// it is idle.
@@ -77,10 +107,8 @@ fn prune_mirror(host: &Host, used_file: &Path) -> Result<()> {
     if !is_idle && !is_older_than(&root.join(CREATED_STAMP), MAX_AGE) {
         return Ok(());
     }
-    let pool = host.state_home()?.join("pools").join(pool_id(&root));
-    // A tree that was set aside still reads the mirror's objects.
-    let has_unsaved_trees = !files::children(&pool.with_extension(UNSAVED)).is_empty();
-    let holds_work = has_unsaved_trees || has_unfetched_work(host, &root)?;
+    let pool = pool_of(host, &root)?;
+    let holds_work = has_unsaved_trees(&pool) || has_unfetched_work(host, &root)?;
     if is_idle || !holds_work {
         remove_atomically(&pool)?;
     }
@@ -88,13 +116,6 @@ fn prune_mirror(host: &Host, used_file: &Path) -> Result<()> {
         remove_atomically(&root)?;
     }
     Ok(())
-}
-
-fn is_older_than(file: &Path, age: Duration) -> bool {
-    let Ok(modified) = file.metadata().and_then(|metadata| metadata.modified()) else {
-        return false;
-    };
-    modified.elapsed().is_ok_and(|elapsed| elapsed > age)
 }
 
 /// Returns whether a repo of the mirror at `root` has a ref under `refs/orc/saved`. Such a ref is
@@ -123,4 +144,44 @@ fn remove_atomically(folder: &Path) -> Result<()> {
         std::fs::rename(folder, &renamed).at("remove", folder)?;
     }
     files::remove(&renamed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mirror_loses_its_old_garbage_and_keeps_unfetched_work() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = ("HOME".into(), folder.path().into());
+        let env = [home, ("PATH".into(), "/usr/bin:/bin:/usr/local/bin".into())];
+        let host = Host::new(folder.path(), "orc".into(), env).unwrap();
+        let root = folder.path().join("mirror");
+        let _in_use = lock_in_use(&root).unwrap();
+        let path = root.join("app");
+        Repo::create_mirror(&host, &path, "sha1").unwrap();
+        let open = || {
+            let location = RepoLocation::at(&path).unwrap();
+            let defaults = Config::default();
+            let settings = defaults.repo(&location.name);
+            Repo::new(&Arc::new(host.clone()), &location, settings, DAY)
+        };
+        let repo = open();
+        let empty_tree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904".to_owned().into();
+        let commit = |message| repo.git.scratch_commit(&empty_tree, &[], message).unwrap();
+        let (work, garbage) = (commit("work"), commit("garbage"));
+        repo.git.set_ref("refs/orc/saved/node/1", &work).unwrap();
+        drop(repo);
+        let mut old_files = files::children(&path.join(".git/objects/pack"));
+        old_files.push(root.join(CREATED_STAMP));
+        for file in old_files {
+            let long_ago = SystemTime::now() - MAX_IDLE;
+            File::open(file).unwrap().set_modified(long_ago).unwrap();
+        }
+
+        collect_garbage(&host, &root, &[open()]).unwrap();
+
+        let has = |commit: &str| open().git.resolve(commit).unwrap().is_some();
+        assert!(has(work.as_str()) && !has(garbage.as_str()));
+    }
 }
