@@ -94,6 +94,10 @@ fn remedy(task: &Task, reason: Reason) -> String {
             Some(hint) => format!("{}; then run {retry}", plain(hint)),
             None => format!("fix the cause, then run {retry}"),
         },
+        Reason::Agent => {
+            let hint = hint_in_message(task).unwrap_or("fix the cause");
+            format!("{}; then run {run}", plain(hint))
+        }
         Reason::Sync | Reason::Gate => format!("fix the cause, then run {retry}"),
         Reason::NoChange => format!(
             "run {} if no change was needed; or else say more with {}, then run {retry}",

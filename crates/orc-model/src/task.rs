@@ -99,6 +99,8 @@ pub enum Reason {
     Stopped,
     /// The user works on it by hand.
     Taken,
+    /// The agent that it needs cannot be used, while the run's other agents can.
+    Agent,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -243,8 +245,9 @@ impl State {
                 InProgress | Queued => true,
                 Open => match reason {
                     Reason::Tracker => true,
-                    // A worker may block a child of its task that has not started.
-                    Reason::Worker => !is_held,
+                    // A worker may block a child of its task that has not started, and the
+                    // scheduler holds a task before it starts if it has no agent.
+                    Reason::Worker | Reason::Agent => !is_held,
                     // A task is open for a moment between two attempts.
                     Reason::Stopped => !is_held,
                     // Another reason to wait is not replaced, since the user would then never see it.
@@ -272,7 +275,7 @@ fn status_while_held(reason: Reason) -> Status {
     match reason {
         Reason::Decision => Status::Review,
         Reason::Checkout => Status::Queued,
-        Reason::Malformed | Reason::Dependency => Status::Open,
+        Reason::Malformed | Reason::Dependency | Reason::Agent => Status::Open,
         _ => Status::Blocked,
     }
 }

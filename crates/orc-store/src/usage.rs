@@ -10,6 +10,9 @@ use crate::Db;
 /// An agent's count of tokens is capped, so that no sum of counts overflows.
 const MAX_TOKENS: u64 = 1 << 40;
 
+const SINCE_BUDGET_RESET: &str =
+    "rowid > coalesce((SELECT CAST(value AS INTEGER) FROM meta WHERE key = 'budget_from'), 0)";
+
 pub(crate) fn read_usage(row: &Row) -> rusqlite::Result<Usage> {
     Ok(Usage {
         input_tokens: read_tokens(row, "input_tokens")?,
@@ -73,9 +76,18 @@ impl Db<'_> {
 
     /// Returns the usage that counts against the budget: all since its last reset.
     pub fn usage_since_budget_reset(&self) -> Result<Usage> {
-        let since_reset = "rowid > coalesce(
-            (SELECT CAST(value AS INTEGER) FROM meta WHERE key = 'budget_from'), 0)";
-        self.sum_usage(since_reset, [])
+        self.sum_usage(SINCE_BUDGET_RESET, [])
+    }
+
+    /// Returns the usage of the agent's latest attempt that has ended, has used tokens, and counts
+    /// against the budget.
+    pub fn latest_usage_of_agent(&self, agent: &str) -> Result<Option<Usage>> {
+        let sql = format!(
+            "SELECT input_tokens, output_tokens, cost_usd FROM attempts
+             WHERE {SINCE_BUDGET_RESET} AND agent = ? AND outcome IS NOT NULL
+             AND input_tokens + output_tokens > 0 ORDER BY rowid DESC LIMIT 1"
+        );
+        self.one(&sql, [agent], read_usage)
     }
 
     /// Records the latest attempt, so that only later ones count against the budget.

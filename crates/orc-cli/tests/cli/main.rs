@@ -4,6 +4,7 @@
 
 mod address;
 mod agent_access;
+mod agent_limits;
 mod autonomy;
 mod bare_repos;
 mod beads;

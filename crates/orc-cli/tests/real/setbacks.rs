@@ -124,6 +124,24 @@ fn a_bad_key_stops_the_run_once() {
 
 #[test]
 #[ignore = "needs .ci/install-programs"]
+fn an_unknown_model_stops_the_run_once() {
+    let agents = [
+        ("claude", use_claude as SetUp),
+        ("codex", use_codex),
+        ("gemini", use_gemini),
+        ("opencode", use_opencode),
+    ];
+    for (agent, set_up) in agents {
+        let model = ScriptedModel::start(|_| Reply::Error(404));
+        let ws = one_task(agent, set_up, &model);
+        let run = ws.orc("run --json").exits(3).json();
+        assert_eq!(run["stopped"]["code"], "agent_model", "{agent}: {run:#}");
+        assert_eq!(ws.state("t-1"), "open");
+    }
+}
+
+#[test]
+#[ignore = "needs .ci/install-programs"]
 fn claude_stops_at_the_budget_and_goes_on_after_each_reset() {
     let model = ScriptedModel::start(|conversation| match conversation.tool_results {
         0..8 => Reply::Shell("touch hello".into()),

@@ -1,8 +1,10 @@
-//! Decides how long to leave a model alone that is overloaded or out of reach.
+//! Decides how long to leave one agent alone after a failure of its model, and when to give it up.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use orc_model::agent::Failure;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use orc_model::agent::{Failure, Reset};
 use orc_model::error::{Code, Error, Result};
 use orc_sys::retry;
 
@@ -12,11 +14,20 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 /// likely wrong.
 const MAX_UNANSWERED: u32 = 12;
 
+/// A token that is still out of date after this many pauses belongs to a dead login.
+const MAX_STALE_TOKENS: u32 = 2;
+
+/// Workers that meet the same limit one after the other work out resets that are this close.
+const SAME_RESET: SignedDuration = SignedDuration::from_mins(1);
+
 pub struct Backoff {
     pauses: retry::Backoff,
     /// How many of the latest pauses, in a row, were for an endpoint that did not answer.
     unanswered: u32,
-    until: Option<Instant>,
+    /// How many pauses were for a token that was out of date, since the model last answered.
+    stale_tokens: u32,
+    /// This is by the wall clock, which goes on while a laptop sleeps.
+    until: Option<Timestamp>,
 }
 
 impl Backoff {
@@ -24,12 +35,14 @@ impl Backoff {
         Self {
             pauses: retry::Backoff::new(first_pause, 2.0, LONGEST_PAUSE),
             unanswered: 0,
+            stale_tokens: 0,
             until: None,
         }
     }
 
-    pub fn time_left(&self) -> Option<Duration> {
-        self.until?.checked_duration_since(Instant::now())
+    /// Returns the end of the pause that is under way.
+    pub fn paused_until(&self) -> Option<Timestamp> {
+        self.until.filter(|until| *until > Timestamp::now())
     }
 
     /// Starts again from `first_pause`, once the model has answered. A pause that is under way runs
@@ -44,31 +57,79 @@ impl Backoff {
     /// Takes note of a failure, and returns the pause if it starts one. An error is a reason to
     /// stop trying.
     pub fn after_failure(&mut self, failure: &Failure) -> Result<Option<Duration>> {
-        let is_unreachable = matches!(failure, Failure::Unreachable(_));
-        if matches!(failure, Failure::Auth(_)) {
-            return Err(Error::needs_person(Code::AgentAuth, failure.to_string())
-                .hint("sign in to the agent again, or fix its key; no task has lost an attempt"));
+        if let Some((code, remedy)) = self.reason_to_stop(failure) {
+            return Err(Error::needs_person(code, failure.to_string())
+                .hint(format!("{remedy}; no task has lost an attempt")));
         }
-        if is_unreachable && self.unanswered >= MAX_UNANSWERED {
-            return Err(
-                Error::needs_person(Code::AgentUnreachable, failure.to_string()).hint(
-                    "check the network and the agent's endpoint; no task has lost an attempt",
-                ),
-            );
+        // A limit that outlasts its reset gets the usual pauses.
+        if let Failure::UsageLimit {
+            reset: Some(reset), ..
+        } = failure
+            && let Some(moment) = moment_of(reset)
+        {
+            return Ok(self.pause_until(moment));
         }
         // Workers that ran side by side have met the same limit.
-        if self.time_left().is_some() {
+        if self.paused_until().is_some() {
             return Ok(None);
         }
         let pause = self.pauses.next_pause();
-        self.until = Some(Instant::now() + pause);
-        self.unanswered = if is_unreachable {
-            self.unanswered + 1
-        } else {
-            0
+        self.until = Timestamp::now().checked_add(pause).ok();
+        self.unanswered = match failure {
+            Failure::Unreachable(_) => self.unanswered + 1,
+            _ => 0,
         };
+        self.stale_tokens += u32::from(matches!(failure, Failure::StaleToken(_)));
         Ok(Some(pause))
     }
+
+    /// Returns the code and the remedy of a failure that no pause will cure.
+    fn reason_to_stop(&self, failure: &Failure) -> Option<(Code, &'static str)> {
+        let sign_in = (
+            Code::AgentAuth,
+            "sign in to the agent again, or fix its key",
+        );
+        let has_had_last_try =
+            self.stale_tokens >= MAX_STALE_TOKENS && self.paused_until().is_none();
+        match failure {
+            Failure::Auth(_) => Some(sign_in),
+            Failure::StaleToken(_) if has_had_last_try => Some(sign_in),
+            Failure::Account(_) => Some((
+                Code::AgentAccount,
+                "add credit to the agent's account, or raise its limit",
+            )),
+            Failure::UnknownModel(_) => Some((
+                Code::AgentModel,
+                "check the model and the endpoint in the agent's `args` and in its own settings",
+            )),
+            Failure::Unreachable(_) if self.unanswered >= MAX_UNANSWERED => Some((
+                Code::AgentUnreachable,
+                "check the network and the agent's endpoint",
+            )),
+            _ => None,
+        }
+    }
+
+    /// Pauses until `moment`. Returns the pause in whole seconds, unless it is under way already.
+    fn pause_until(&mut self, moment: Timestamp) -> Option<Duration> {
+        let earlier = self.paused_until();
+        self.until = earlier.max(Some(moment));
+        if earlier.is_some_and(|earlier| moment.duration_since(earlier) < SAME_RESET) {
+            return None;
+        }
+        self.unanswered = 0;
+        let left = moment.duration_since(Timestamp::now());
+        Some(Duration::from_secs(left.as_secs_f64().ceil() as u64))
+    }
+}
+
+/// Returns when `reset` is, unless that has passed or its time zone is unknown.
+fn moment_of(reset: &Reset) -> Option<Timestamp> {
+    let zone = match reset.zone() {
+        Some(name) => TimeZone::get(name).ok()?,
+        None => TimeZone::system(),
+    };
+    reset.moment(&Timestamp::now().to_zoned_datetime(zone))
 }
 
 #[cfg(test)]
@@ -97,5 +158,36 @@ mod tests {
             next(&absent).unwrap();
         }
         assert_eq!(next(&absent).unwrap_err().code, Code::AgentUnreachable);
+    }
+
+    #[test]
+    fn a_reset_replaces_a_short_pause_and_one_that_has_passed_does_not() {
+        let limit = |hours| Failure::UsageLimit {
+            message: String::new(),
+            reset: Some(Reset::At(
+                Timestamp::now() + SignedDuration::from_hours(hours),
+            )),
+        };
+        let first = Duration::from_secs(100);
+        let mut backoff = Backoff::new(first);
+        assert_eq!(backoff.after_failure(&limit(-1)).unwrap(), Some(first));
+        assert!(backoff.after_failure(&limit(5)).unwrap() > Some(LONGEST_PAUSE));
+        assert_eq!(backoff.after_failure(&limit(4)).unwrap(), None);
+    }
+
+    #[test]
+    fn a_token_that_stays_out_of_date_is_a_dead_login() {
+        let stale = Failure::StaleToken(String::new());
+        let mut backoff = Backoff::new(Duration::from_secs(100));
+        for _ in 0..MAX_STALE_TOKENS {
+            assert!(backoff.after_failure(&stale).unwrap().is_some());
+            // Another worker has lost the same race.
+            assert_eq!(backoff.after_failure(&stale).unwrap(), None);
+            backoff.until = None;
+        }
+        assert_eq!(
+            backoff.after_failure(&stale).unwrap_err().code,
+            Code::AgentAuth
+        );
     }
 }

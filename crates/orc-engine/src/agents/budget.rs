@@ -1,8 +1,12 @@
 //! What the agents may still spend. The count is in the store, and runs on until a person resets
 //! it.
 
-use orc_model::agent::Usage;
+use std::collections::BTreeSet;
+
+use orc_exec::agent::Agent;
+use orc_model::agent::{Dialect, Usage};
 use orc_model::error::{Code, Error, Result};
+use orc_model::suggest;
 
 use crate::workspace::Workspace;
 
@@ -39,11 +43,23 @@ impl Budget {
         self.spent.cost_usd.unwrap_or(0.0)
     }
 
-    /// Tells whether the budget is only in dollars, while the agent that reported `usage` counts
-    /// only tokens.
-    pub fn cannot_limit(&self, usage: &Usage) -> bool {
-        let reports_only_tokens = usage.cost_usd.is_none() && *usage != Usage::default();
-        self.max_usd.is_some() && self.max_tokens.is_none() && reports_only_tokens
+    /// Returns a warning if the budget cannot count the `usage` that `agent` has reported for a
+    /// whole attempt.
+    pub fn why_not_counted(&self, agent: &Agent, usage: &Usage) -> Option<String> {
+        let name = &agent.name;
+        if self.max_usd.is_some() && agent.prices.is_none() && lacks_cost(agent, usage) {
+            return Some(format!(
+                "`{name}` reports no cost, so `budget_usd` cannot stop it, and it starts no \
+                 further task; set `agents.{name}.prices`, or use `budget_tokens` instead"
+            ));
+        }
+        let has_limit = self.max_usd.is_some() || self.max_tokens.is_some();
+        (has_limit && !agent.is_built_in() && *usage == Usage::default()).then(|| {
+            format!(
+                "`{name}` reports no usage, so the budget does not count it; if it costs anything, \
+                 have it add `usage` to its result marker"
+            )
+        })
     }
 
     /// Returns the reason why no agent may go on, once the budget is used up.
@@ -64,4 +80,76 @@ impl Budget {
         );
         Some(Error::needs_person(Code::Budget, format!("the budget is used up: {used}")).hint(hint))
     }
+}
+
+/// Tells whether `budget_usd` is set, and could not stop `agent` for want of prices.
+///
+/// Whether opencode or a custom agent reports a cost shows only in its attempts. One that reports no
+/// tokens either may be a free script, and prices would not help it.
+pub fn needs_prices(ws: &Workspace, agent: &Agent) -> Result<bool> {
+    if ws.config.run.budget_usd.is_none() || agent.prices.is_some() {
+        return Ok(false);
+    }
+    Ok(match agent.dialect {
+        Dialect::Claude => false,
+        Dialect::Codex | Dialect::Gemini => true,
+        Dialect::Opencode | Dialect::Plain => {
+            let latest = ws.store.read(|db| db.latest_usage_of_agent(&agent.name))?;
+            latest.is_some_and(|usage| lacks_cost(agent, &usage))
+        }
+    })
+}
+
+/// Tells whether `agent` has reported tokens without their cost. opencode gives a cost of zero if it
+/// has no price, while a custom agent that says so is believed.
+fn lacks_cost(agent: &Agent, usage: &Usage) -> bool {
+    usage.has_tokens_without_cost()
+        && (usage.cost_usd.is_none() || agent.dialect == Dialect::Opencode)
+}
+
+/// Refuses if `budget_usd` could not stop one of the agents `names`, or a fallback for them.
+pub fn require_prices<'a>(
+    ws: &'a Workspace,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Result<()> {
+    let mut names: BTreeSet<&str> = names.into_iter().collect();
+    if !names.is_empty() {
+        names.extend(ws.config.run.fallback.iter().map(String::as_str));
+    }
+    let mut unpriced = Vec::new();
+    for name in names {
+        // An agent that does not exist is reported where it is needed.
+        if let Ok(agent) = Agent::named(&ws.config, name)
+            && needs_prices(ws, &agent)?
+        {
+            unpriced.push(name);
+        }
+    }
+    if unpriced.is_empty() {
+        return Ok(());
+    }
+    Err(no_prices(&unpriced))
+}
+
+/// Returns the error for agents that need prices, with the lines to add.
+pub fn no_prices(names: &[&str]) -> Error {
+    let verb = if names.len() == 1 {
+        "reports"
+    } else {
+        "report"
+    };
+    let message = format!(
+        "`budget_usd` cannot be enforced, because {} {verb} no cost",
+        suggest::quoted(names)
+    );
+    let mut hint = String::from(
+        "use `budget_tokens` instead, or add these lines to orc.toml, with your model's prices in \
+         dollars per million tokens:",
+    );
+    for name in names {
+        let key = toml_edit::Key::new(*name);
+        hint +=
+            &format!("\n[agents.{key}.prices]\ninput = 2.00\ncached_input = 0.20\noutput = 10.00");
+    }
+    Error::usage(Code::NoPrices, message).hint(hint)
 }

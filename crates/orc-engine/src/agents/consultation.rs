@@ -7,11 +7,11 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use orc_exec::agent::{Agent, Assignment};
+use orc_exec::agent::Assignment;
 use orc_exec::services::ServiceAccess;
 use orc_exec::tree::{Access, Purpose, Slot};
 use orc_git::Repo;
-use orc_model::config::{Autonomy, Period};
+use orc_model::config::Autonomy;
 use orc_model::error::{Code, Error, Result};
 use orc_model::limits;
 use orc_model::marker::Marker;
@@ -27,8 +27,8 @@ use orc_sys::files;
 use orc_sys::process::Program;
 use orc_sys::progress::{Progress, Stage, Watch};
 
-use super::backoff::Backoff;
-use super::budget::Budget;
+use super::availability::{Availability, Wanted};
+use super::budget::{self, Budget};
 use super::end::AgentEnd;
 use super::experiment::Experiment;
 use super::read_only::{ReadOnlyAttempt, ReadOnlyEnd};
@@ -101,7 +101,9 @@ impl Consultation<'_> {
     ) -> Result<T> {
         refuse_idle(ws, Autonomy::L1)?;
         let name = self.agent.unwrap_or(ws.config.agent_for(self.role));
-        let agent = Agent::installed(&ws.config, ws.host(), ws.root(), name)?;
+        budget::require_prices(ws, [name])?;
+        let (availability, wanted) = (Availability::default(), Wanted::local(name));
+        let mut agent = availability.wait_for(ws, &wanted, watch)?;
         let purpose = if self.runs_code() {
             Purpose::Experiment
         } else {
@@ -133,16 +135,31 @@ impl Consultation<'_> {
         };
         let answer = self.assignment(ws, &task, &slot, &experiment.briefing);
         let answer = answer.and_then(|assignment| {
-            let attempt = ReadOnlyAttempt {
-                agent: &agent,
-                task: &task.id,
-                role: self.recorded_role(),
-                assignment: &assignment,
-                trees: self.trees,
-            };
-            let keep = |db: &Db, answer: &T| keep(db, &task.id, answer);
-            let program = || self.program(&slot, services);
-            ask_until_the_model_answers(ws, &attempt, &slot, program, watch, read_run, keep)
+            // It goes on through a limit or an outage, as a run does for its workers.
+            loop {
+                let attempt = ReadOnlyAttempt {
+                    agent: &agent,
+                    task: &task.id,
+                    role: self.recorded_role(),
+                    assignment: &assignment,
+                    trees: self.trees,
+                };
+                files::remove(&slot.temp().join(OUTPUT))?;
+                files::reset_dir(&slot.temp().join(EVIDENCE))?;
+                let job = LocalJob::read_only(&slot, self.program(&slot, services)?);
+                let keep = |db: &Db, answer: &T| keep(db, &task.id, answer);
+                match attempt.run(ws, job, watch, read_run, keep)? {
+                    ReadOnlyEnd::Answered(answer) => return Ok(answer),
+                    ReadOnlyEnd::Unanswered { error, .. } => {
+                        return Err(Budget::of(ws)?.exhausted().unwrap_or(error));
+                    }
+                    ReadOnlyEnd::ProviderFailed(failure) => {
+                        availability.record_failure(ws, &agent.name, &failure, watch);
+                    }
+                }
+                refuse_idle(ws, Autonomy::L1)?;
+                agent = availability.wait_for(ws, &wanted, watch)?;
+            }
         });
         watch.over();
         watch.cancel.check()?;
@@ -344,35 +361,6 @@ impl Consultation<'_> {
             document,
             denials: finished.refused.denials.clone(),
         })
-    }
-}
-
-/// Repeats `attempt` through a rate limit or an outage, as a run does for its workers.
-fn ask_until_the_model_answers<T>(
-    ws: &Workspace,
-    attempt: &ReadOnlyAttempt,
-    slot: &Slot,
-    program: impl Fn() -> Result<Program>,
-    watch: Watch,
-    read: impl Fn(&Finished) -> Result<T>,
-    keep: impl Fn(&Db, &T) -> Result<()>,
-) -> Result<T> {
-    let mut backoff = Backoff::new(ws.config.run.backoff.0);
-    loop {
-        files::remove(&slot.temp().join(OUTPUT))?;
-        files::reset_dir(&slot.temp().join(EVIDENCE))?;
-        let job = LocalJob::read_only(slot, program()?);
-        let failure = match attempt.run(ws, job, watch, &read, &keep)? {
-            ReadOnlyEnd::Answered(answer) => return Ok(answer),
-            ReadOnlyEnd::Unanswered { error, .. } => {
-                return Err(Budget::of(ws)?.exhausted().unwrap_or(error));
-            }
-            ReadOnlyEnd::ProviderFailed(failure) => failure,
-        };
-        if let Some(pause) = backoff.after_failure(&failure)? {
-            watch.notice(&format!("{failure}; trying again in {}", Period(pause)));
-            watch.cancel.sleep(pause)?;
-        }
     }
 }
 

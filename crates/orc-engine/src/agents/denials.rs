@@ -1,7 +1,7 @@
 //! Records what the sandbox has refused an agent, and decides whether that is why it failed.
 
 use orc_exec::agent::{Agent, is_background_traffic};
-use orc_model::agent::{Dialect, Failure};
+use orc_model::agent::Dialect;
 use orc_model::error::Result;
 use orc_model::marker::Marker;
 use orc_model::sandbox::{Denial, JobDenials};
@@ -56,7 +56,7 @@ impl FailedRun<'_> {
         match self.end {
             AgentEnd::Finished(Marker::Error { notes }) => notes.clone(),
             AgentEnd::Finished(_) => self.objection.into(),
-            AgentEnd::Provider(Failure::RateLimit(_)) => String::new(),
+            AgentEnd::Provider(failure) if failure.is_limit_of_provider() => String::new(),
             AgentEnd::Provider(failure) | AgentEnd::Failed(failure) => failure.to_string(),
             _ => String::new(),
         }
@@ -71,9 +71,8 @@ impl FailedRun<'_> {
     /// Tells whether the way in which the run ended may follow from `denial`.
     fn may_follow(&self, denial: &Denial) -> bool {
         match self.end {
-            AgentEnd::Cancelled
-            | AgentEnd::OverBudget
-            | AgentEnd::Provider(Failure::RateLimit(_)) => false,
+            AgentEnd::Cancelled | AgentEnd::OverBudget => false,
+            AgentEnd::Provider(failure) if failure.is_limit_of_provider() => false,
             // A built-in agent's host is marked as its own only if it has reached no other.
             AgentEnd::Provider(_) => denial.agent.is_some(),
             AgentEnd::Finished(Marker::Ok { .. } | Marker::Decomposed { .. }) => {

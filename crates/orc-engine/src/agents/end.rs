@@ -13,8 +13,7 @@ pub enum AgentEnd {
         why: NoMarker,
         exit_code: i32,
     },
-    /// Its model refused the login, limited the rate or could not be reached. That is no fault of
-    /// the task.
+    /// Its model has refused it or could not be reached. That is no fault of the task.
     Provider(Failure),
     /// It has reported some other failure of its own.
     Failed(Failure),
@@ -42,10 +41,7 @@ pub(super) fn classify(facts: &Facts) -> AgentEnd {
     }
     let failure = failure_that_counts(facts);
     if let Some(failure) = failure
-        && matches!(
-            failure,
-            Failure::Auth(_) | Failure::RateLimit(_) | Failure::Unreachable(_)
-        )
+        && !matches!(failure, Failure::Other(_))
     {
         return AgentEnd::Provider(failure.clone());
     }
@@ -92,7 +88,9 @@ fn failure_that_counts<'a>(facts: &Facts<'a>) -> Option<&'a Failure> {
         return None;
     }
     // Trouble on the way does not excuse an agent that got its answers and still ran out of time.
-    if matches!(facts.process, End::Deadline | End::Silent) && !has_used_nothing(facts.usage) {
+    let is_lasting = facts.failure.is_some_and(Failure::is_lasting);
+    let is_out_of_time = matches!(facts.process, End::Deadline | End::Silent);
+    if is_out_of_time && !is_lasting && !has_used_nothing(facts.usage) {
         return None;
     }
     facts.failure

@@ -3,13 +3,15 @@
 //! Every agent goes through [`AgentRun::record`], whatever its role and wherever it runs, so an
 //! [`AgentEnd`] means the same for a worker, a reviewer and a planner.
 
-pub mod backoff;
+pub mod availability;
+mod backoff;
 pub mod bd;
 pub mod budget;
 mod consultation;
 mod denials;
 mod end;
 mod experiment;
+pub mod installation;
 mod quotations;
 mod read_only;
 mod run;

@@ -8,7 +8,7 @@ use orc_exec::bd_channel::{BdAnswerer, Reply};
 use orc_exec::machine::log_path;
 use orc_exec::tree::Slot;
 use orc_git::Repo;
-use orc_model::agent::{Decoder, Dialect, Failure, Report, Signal, Usage};
+use orc_model::agent::{Decoder, Dialect, Failure, Report, Signal, Usage, retries_without_end};
 use orc_model::error::{Error, Result};
 use orc_model::marker::{Marker, NoMarker};
 use orc_model::names::Oid;
@@ -31,8 +31,7 @@ const MAX_REFUSALS: u32 = 2;
 /// after ten retries.
 const MAX_FAILED_CONNECTIONS: u32 = 12;
 
-/// Codex says this when it retries without end. Its pauses grow to a minute, so it is stopped sooner.
-const ENDLESS_RETRY: &str = "waiting for network";
+/// The pauses of an agent that retries without end grow to a minute, so it is stopped sooner.
 const MAX_ENDLESS_RETRIES: u32 = 3;
 
 /// How much of the end of the output is shown when a run has gone wrong.
@@ -147,20 +146,27 @@ impl AgentRun<'_> {
             log,
             refusals: 0,
             failed_connections: 0,
+            lasting_trouble: None,
             refused: None,
             store_error: None,
         };
-        let mut decoder = Decoder::continuing(self.agent.dialect, self.used_before);
+        let mut decoder = Decoder::continuing(self.agent.dialect, self.used_before)
+            .with_prices(self.agent.prices);
         let exit = run(&mut |stream, bytes| match stream {
             Stream::Stdout => recorder.record_events(decoder.push(bytes)),
             Stream::Stderr => recorder.record(decoder.push_stderr(bytes)),
-            Stream::Tick => stop_if(is_over_budget(ws)),
+            Stream::Tick => recorder.tick(),
         });
 
         let (signals, mut report, search_error) = self.finish_decoding(ws, decoder);
         // The agent has ended, so it no longer matters whether the recorder would stop it.
         let _ = recorder.record(signals);
         report.failure = recorder.refused.or(report.failure);
+        if let Some(Failure::Auth(why)) = &report.failure
+            && exit.as_ref().is_ok_and(|exit| exit.has_newer_login)
+        {
+            report.failure = Some(Failure::StaleToken(why.clone()));
+        }
         let (tail, tail_is_cut) = recorder.log.tail();
         let last_output = recorder.log.last(LAST_OUTPUT);
         // A shell command has no prompt, and its exit code is its whole result.
@@ -286,18 +292,30 @@ struct Recorder<'a> {
     refusals: u32,
     /// How often it has failed to reach its model since its last other event.
     failed_connections: u32,
+    /// A failure that it is still retrying, although that cannot help.
+    lasting_trouble: Option<Failure>,
     /// The refusal for which the agent was stopped.
     refused: Option<Failure>,
     store_error: Option<Error>,
 }
 
 impl Recorder<'_> {
+    /// Returns `Break` if the budget is used up, or if the agent has neither ended nor gone on after
+    /// a lasting failure. opencode would wait for hours in silence.
+    fn tick(&mut self) -> ControlFlow<()> {
+        if let Some(failure) = self.lasting_trouble.take() {
+            self.refused.get_or_insert(failure);
+        }
+        stop_if(self.refused.is_some() || is_over_budget(self.ws))
+    }
+
     /// Like `record`, for the signals from stdout. Any event there that is no retry shows that the
     /// agent has reached its model, which a line on stderr does not.
     fn record_events(&mut self, signals: Vec<Signal>) -> ControlFlow<()> {
         let is_trouble = |signal: &Signal| matches!(signal, Signal::Trouble(_));
         if !signals.is_empty() && !signals.iter().any(is_trouble) {
             self.failed_connections = 0;
+            self.lasting_trouble = None;
         }
         self.record(signals)
     }
@@ -333,7 +351,7 @@ impl Recorder<'_> {
                 self.refusals = 0;
                 self.ws.store.write(|db| db.set_usage(id, &usage))?;
             }
-            Signal::Trouble(failure @ Failure::Auth(_)) => {
+            Signal::Trouble(failure @ (Failure::Auth(_) | Failure::StaleToken(_))) => {
                 self.refusals += 1;
                 if self.refusals == MAX_REFUSALS {
                     self.refused.get_or_insert(failure);
@@ -341,7 +359,7 @@ impl Recorder<'_> {
             }
             Signal::Trouble(failure @ Failure::Unreachable(_)) => {
                 self.failed_connections += 1;
-                let limit = if failure.to_string().contains(ENDLESS_RETRY) {
+                let limit = if retries_without_end(&failure) {
                     MAX_ENDLESS_RETRIES
                 } else {
                     MAX_FAILED_CONNECTIONS
@@ -350,7 +368,9 @@ impl Recorder<'_> {
                     self.refused.get_or_insert(failure);
                 }
             }
-            Signal::Trouble(_) => {}
+            Signal::Trouble(failure) => {
+                self.lasting_trouble = Some(failure).filter(Failure::is_lasting)
+            }
         }
         Ok(())
     }

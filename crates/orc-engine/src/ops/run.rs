@@ -1,6 +1,5 @@
 //! Works through ready tasks until nothing more can happen without a person.
 
-use orc_exec::agent::Agent;
 use orc_model::agent::Usage;
 use orc_model::config::Approval;
 use orc_model::error::{Code, Error, Result};
@@ -13,6 +12,7 @@ use serde::Serialize;
 
 use super::missing::Incomplete;
 use super::{missing, plan, status, task};
+use crate::agents::installation;
 use crate::report::runs;
 pub use crate::scheduler::Options;
 use crate::workspace::{RepoChoice, Workspace};
@@ -178,6 +178,7 @@ fn work_and_report(
         runs::record_start(ws, options.keep_watching)?;
         prepare(ws, options, watch)?;
         let old_tips = flows::tips_of_set_up_worktrees(ws)?;
+        scheduler::check_agents(ws, scope, options, watch)?;
         report.stopped = scheduler::work_through(ws, scope, options, watch)?;
         task::remove_finished_worktrees(ws, watch)?;
         // This is only advice, so a failure must not hide the result of the run.
@@ -195,14 +196,24 @@ fn work_and_report(
         report.waiting = db.unfinished_tasks(scope)?;
         add_finished_flows(db, scope, &mut report)
     })?;
-    Ok(report)
+    // A run that could do nothing for want of its agent was started wrongly.
+    let has_done_nothing = ws.store.read(|db| db.last_event())? == last_event_before;
+    match report.stopped {
+        Some(reason)
+            if matches!(reason.code, Code::AgentMissing | Code::UnknownAgent)
+                && has_done_nothing =>
+        {
+            Err(reason)
+        }
+        _ => Ok(report),
+    }
 }
 
 /// Refuses to pay any worker if the agent that has to review its work is not installed.
 fn require_reviewer(ws: &Workspace) -> Result<()> {
     let mut gates = ws.repos().iter().flat_map(|repo| &repo.settings.gates);
     if gates.any(|gate| gate.approval == Approval::Agent) {
-        Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.reviewer())?;
+        installation::installed(ws, ws.config.reviewer())?;
     }
     Ok(())
 }

@@ -6,12 +6,10 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use orc_model::agent::Failure;
-use orc_model::config::Period;
 use orc_model::error::{Error, Result};
 use orc_model::names::TaskId;
 use orc_model::records::Scope;
-use orc_model::schedule::{self, Demand, Next, Outstanding};
+use orc_model::schedule::{self, Next, Outstanding};
 use orc_model::task::Status;
 use orc_store::Presence;
 use orc_sys::progress::Watch;
@@ -19,11 +17,12 @@ use orc_sys::progress::Watch;
 use super::denied::{Release, release_denied};
 use super::notify::IdleNotices;
 use super::options::Options;
+use super::pick::Picker;
 use super::prune::Pruner;
 use super::retries::Retries;
 use super::threads::{Ended, Threads};
-use super::{holds, pick, steps};
-use crate::agents::backoff::Backoff;
+use super::{holds, steps};
+use crate::agents::availability::Availability;
 use crate::agents::budget::Budget;
 use crate::workspace::Workspace;
 use crate::{recovery, views};
@@ -39,7 +38,8 @@ struct Scheduler<'scope, 'env> {
     /// Whether the tasks that wait for a denial have been looked at under the present configuration.
     has_released_denied: bool,
     views_written: Option<Instant>,
-    backoff: Backoff,
+    availability: &'env Availability,
+    picker: Picker<'env>,
     /// What the user was last told is wrong with the configuration on disk.
     config_fault: Option<String>,
     /// Why no more workers start. What is under way is finished.
@@ -58,6 +58,7 @@ pub fn work_through(
 ) -> Result<Option<Error>> {
     orc_sys::process::raise_open_files_limit();
     let presence = ws.presence()?;
+    let availability = &Availability::default();
     std::thread::scope(|threads| {
         let scheduler = Scheduler {
             ws,
@@ -69,7 +70,8 @@ pub fn work_through(
             retries: Retries::new(options.when_idle()),
             has_released_denied: false,
             views_written: None,
-            backoff: Backoff::new(ws.config.run.backoff.0),
+            availability,
+            picker: Picker::new(scope, options, availability, watch),
             config_fault: None,
             stopped: None,
             fatal: None,
@@ -127,7 +129,7 @@ impl<'env> Scheduler<'_, 'env> {
         }
         match self.fatal {
             Some(error) => Err(error),
-            None => Ok(self.stopped),
+            None => Ok(self.stopped.or(self.picker.into_stop_reason())),
         }
     }
 
@@ -137,29 +139,13 @@ impl<'env> Scheduler<'_, 'env> {
             self.retries.note_gate_ended(repo);
         }
         match ended {
-            Ended::Gate(_, Ok(0)) => {}
+            Ended::Gate(_, Ok(0)) | Ended::Worker(_, Ok(())) => {}
             Ended::Gate(_, Ok(_)) => self.retries.note_new_targets(),
             Ended::Poll(Ok(changes)) => self.retries.note_changes(changes),
-            Ended::Worker(_, Ok(None)) => self.backoff.reset(self.ws.config.run.backoff.0),
-            Ended::Worker(_, Ok(Some(failure))) => self.back_off(&failure),
             Ended::Gate(_, Err(error)) | Ended::Worker(_, Err(error)) | Ended::Poll(Err(error)) => {
                 if schedule::is_fatal(error.code) {
                     self.fatal.get_or_insert(error);
                 }
-            }
-        }
-    }
-
-    /// Pauses the start of workers after a failure of the model, and tells the user. If waiting
-    /// cannot help, as with a refused login, no more workers start in this run.
-    fn back_off(&mut self, failure: &Failure) {
-        match self.backoff.after_failure(failure) {
-            Ok(Some(pause)) => self
-                .watch
-                .notice(&format!("{failure}; trying again in {}", Period(pause))),
-            Ok(None) => {}
-            Err(reason) => {
-                self.stopped.get_or_insert(reason);
             }
         }
     }
@@ -199,6 +185,12 @@ impl<'env> Scheduler<'_, 'env> {
             self.has_released_denied = true;
         }
 
+        self.picker.begin_round();
+        // Another run, which may lack the agent, would hold a task again that this one left ready.
+        if self.stopped.is_none() && self.has_free_worker() {
+            self.picker.release_held_tasks(self.ws)?;
+        }
+
         // This is read first, so that a task which a peer finishes afterwards is seen below, or
         // else waited for.
         let was_being_run = store.read(|db| db.is_being_run(scope))?;
@@ -209,16 +201,19 @@ impl<'env> Scheduler<'_, 'env> {
         if self.stopped.is_none() && has_ready_task {
             self.stopped = Budget::of(self.ws)?.exhausted();
         }
-        let demand = Demand {
-            has_ready_task,
-            is_stopped: self.stopped.is_some(),
-            pause: self.backoff.time_left(),
-        };
-        if let Some(next) = demand.early_end() {
-            return Ok(next);
+        if self.stopped.is_some() {
+            return Ok(Next::Finish);
         }
         if has_ready_task {
             self.start_workers()?;
+        }
+        if let Some(wait) = self.picker.wait()
+            && self.threads.workers.is_empty()
+        {
+            self.availability.announce_sleep(wait, self.watch);
+        }
+        if let Some(next) = self.picker.early_end() {
+            return Ok(next);
         }
         let outstanding = Outstanding {
             has_leased_task: was_being_run || store.read(|db| db.is_being_run(scope))?,
@@ -254,6 +249,7 @@ impl<'env> Scheduler<'_, 'env> {
             // New checks may pass on a target where the old ones failed.
             self.retries.note_new_targets();
             self.has_released_denied = false;
+            self.availability.forget_all();
             self.ws = current;
         }
         Ok(())
@@ -308,20 +304,25 @@ impl<'env> Scheduler<'_, 'env> {
         Ok(())
     }
 
+    fn has_free_worker(&self) -> bool {
+        self.threads.workers.len() < self.options.workers(&self.ws.config)
+    }
+
     /// Starts workers on ready tasks, until there are as many as the run may have.
     fn start_workers(&mut self) -> Result<()> {
-        let ws = self.ws;
+        let (ws, availability) = (self.ws, self.availability);
         let autonomy = self.options.autonomy(&ws.config);
-        while self.threads.workers.len() < self.options.workers(&ws.config) {
+        while self.has_free_worker() {
             let busy: HashSet<&TaskId> = self.threads.workers.keys().collect();
-            let picked =
-                pick::lease_next_task(ws, self.scope, self.options, &self.presence.owner, &busy)?;
+            let picked = self
+                .picker
+                .lease_next_task(ws, &self.presence.owner, &busy)?;
             let Some((lease, agent)) = picked else {
                 break;
             };
             self.retries.note_try(ws, &lease.task);
             self.threads.start_worker(lease, move |lease, watch| {
-                steps::work_on(ws, lease, &agent, autonomy, watch)
+                steps::work_on(ws, lease, &agent, availability, autonomy, watch)
             })?;
         }
         Ok(())

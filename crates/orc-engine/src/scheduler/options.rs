@@ -6,6 +6,7 @@ use orc_exec::agent::Agent;
 use orc_model::config::nomad::RunnerKind;
 use orc_model::config::{Autonomy, Config};
 use orc_model::error::Result;
+use orc_model::roles::Role;
 use orc_model::schedule::WhenIdle;
 
 use crate::agents;
@@ -42,14 +43,26 @@ impl Options {
         self.workers.unwrap_or(config.run.workers).get() as usize
     }
 
+    /// Returns the agent for the tasks in `role` that name none of their own.
+    pub(super) fn agent_for<'a>(&'a self, config: &'a Config, role: Role) -> &'a str {
+        self.agent.as_deref().unwrap_or(config.agent_for(role))
+    }
+
+    pub(super) fn default_agent<'a>(&'a self, config: &'a Config) -> &'a str {
+        self.agent.as_deref().unwrap_or(&config.run.agent)
+    }
+
     /// Returns the workspace with the configuration that is on disk, provided that workers can run
     /// under it.
     pub(crate) fn usable_config<'a>(&self, ws: &'a Workspace) -> Result<&'a Workspace> {
         let ws = ws.current()?;
-        Agent::named(
-            &ws.config,
-            self.agent.as_ref().unwrap_or(&ws.config.run.agent),
-        )?;
+        Agent::named(&ws.config, self.default_agent(&ws.config))?;
+        for name in &ws.config.run.fallback {
+            if let Err(mut error) = Agent::named(&ws.config, name) {
+                error.message = format!("in `run.fallback`: {}", error.message);
+                return Err(error);
+            }
+        }
         agents::require_autonomy(self.autonomy(&ws.config))?;
         Ok(ws)
     }

@@ -3,12 +3,11 @@
 
 use orc_exec::agent::Agent;
 use orc_git::Repo;
-use orc_model::agent::Failure;
 use orc_model::config::{Autonomy, Landing};
 use orc_model::error::{Code, Error, Result};
 use orc_model::outcome::TaskOutcome;
 use orc_model::outcome::WhenApproved;
-use orc_model::records::{PatchSet, Scope, Task};
+use orc_model::records::{PatchSet, Scope, Step, Task};
 use orc_model::task::{Reason, Status};
 use orc_store::Lease;
 use orc_sys::files::Lock;
@@ -16,22 +15,23 @@ use orc_sys::progress::Watch;
 
 use super::notify;
 use super::settle::{self, Settled};
+use crate::agents::availability::Availability;
 use crate::gate::{self, QueuedTask};
 use crate::workspace::Workspace;
 use crate::{flows, task};
 
-/// Works on a leased task and settles it. Returns the failure of the agent's model if that stopped
-/// the work.
+/// Works on a leased task and settles it, and takes note of how its agent has fared.
 ///
 /// An error is one that should stop the whole run.
 pub(super) fn work_on(
     ws: &Workspace,
     lease: &Lease,
     agent: &Agent,
+    availability: &Availability,
     autonomy: Autonomy,
     watch: Watch,
-) -> Result<Option<Failure>> {
-    let mut outcome = match task::run(ws, lease, agent, autonomy, watch) {
+) -> Result<()> {
+    let mut outcome = match task::run(ws, lease, agent, availability, autonomy, watch) {
         Ok(outcome) => outcome,
         Err(error) if error.stops_everything() => {
             end_lease(
@@ -43,19 +43,26 @@ pub(super) fn work_on(
             )?;
             return Err(error);
         }
+        // Only a node of the cluster can tell that it lacks the agent.
+        Err(error) if error.code == Code::AgentMissing => {
+            let why = error.message.clone();
+            availability.stop(ws, &agent.name, error);
+            TaskOutcome::Released(why)
+        }
         Err(error) => TaskOutcome::of_error(&error, Reason::Setup),
     };
+    if let TaskOutcome::ProviderFailed(failure) = &outcome {
+        availability.record_failure(ws, &agent.name, failure, watch);
+    } else if lease.task.next_step != Step::Check {
+        availability.record_answer(ws, &agent.name);
+    }
     // The user may have allowed it while the job still ran under the old rules.
     if matches!(outcome, TaskOutcome::Denied(..))
         && let Err(changed) = ws.require_current_config()
     {
         outcome = TaskOutcome::Released(changed.message);
     }
-    end_lease(ws, lease, &outcome, WhenApproved::Queue, watch)?;
-    match outcome {
-        TaskOutcome::ProviderFailed(failure) => Ok(Some(failure)),
-        _ => Ok(None),
-    }
+    end_lease(ws, lease, &outcome, WhenApproved::Queue, watch)
 }
 
 /// Judges an MCP client's patch set, and records the decision or holds the task for a person.

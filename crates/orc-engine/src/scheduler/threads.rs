@@ -6,7 +6,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::thread::Scope;
 
-use orc_model::agent::Failure;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{RepoName, TaskId};
 use orc_store::{Lease, Presence};
@@ -17,8 +16,7 @@ use super::causes::Changes;
 
 /// What a thread reports when it ends.
 pub(super) enum Ended {
-    /// It comes with the failure of the agent's model, if that stopped the work.
-    Worker(TaskId, Result<Option<Failure>>),
+    Worker(TaskId, Result<()>),
     /// It comes with the number of tasks that have landed.
     Gate(RepoName, Result<usize>),
     Poll(Result<Changes>),
@@ -68,7 +66,7 @@ impl<'scope, 'env> Threads<'scope, 'env> {
     pub fn start_worker(
         &mut self,
         lease: Lease,
-        work: impl FnOnce(&Lease, Watch) -> Result<Option<Failure>> + Send + 'scope,
+        work: impl FnOnce(&Lease, Watch) -> Result<()> + Send + 'scope,
     ) -> Result<()> {
         let lease = Arc::new(lease);
         let own = Arc::clone(&lease);

@@ -23,7 +23,7 @@ use super::ending::{Circumstances, Ending};
 use super::work::Work;
 use crate::agents::bd::BdHandler;
 use crate::agents::budget::Budget;
-use crate::agents::{Finished, has_used_nothing};
+use crate::agents::{AgentEnd, Finished, has_used_nothing};
 
 /// How much of a proposed diff that does not apply is quoted back.
 const MAX_QUOTED_DIFF: usize = 64 << 10;
@@ -78,11 +78,12 @@ pub(super) fn read_result(
     conversation: Option<&str>,
 ) -> Result<WorkerResult> {
     let usage = &finished.report.usage;
-    if matches!(finished.process, End::Exited(_)) && Budget::of(run.ws)?.cannot_limit(usage) {
-        let agent = &attempt.agent;
-        run.watch.notice(&format!(
-            "`{agent}` reports no cost, so `budget_usd` cannot stop it; `budget_tokens` can"
-        ));
+    if matches!(finished.end, AgentEnd::Finished(_))
+        && !run.is_shell_command()
+        && let Ok(agent) = Agent::named(&run.ws.config, &attempt.agent)
+        && let Some(warning) = Budget::of(run.ws)?.why_not_counted(&agent, usage)
+    {
+        run.availability.say_once(warning, run.watch);
     }
     let ending = match finished.process {
         End::Exited(code) if run.is_shell_command() => {

@@ -11,6 +11,7 @@ use orc_model::task_kind::TaskKind;
 use orc_store::Lease;
 use orc_sys::progress::Watch;
 
+use crate::agents::availability::Availability;
 use crate::targets::Target;
 use crate::workspace::Workspace;
 
@@ -23,6 +24,7 @@ pub(super) struct TaskRun<'a> {
     pub flow: Option<Flow>,
     pub autonomy: Autonomy,
     pub author: Author,
+    pub availability: &'a Availability,
     pub watch: Watch<'a>,
 }
 

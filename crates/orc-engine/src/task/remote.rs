@@ -143,10 +143,12 @@ fn run_worker(
             Some(answer) => AgentExit {
                 end: answer.end,
                 denials: answer.denials.clone(),
+                has_newer_login: answer.has_newer_login,
             },
             None => AgentExit {
                 end: End::Cancelled,
                 denials: Vec::new(),
+                has_newer_login: false,
             },
         })
     })
@@ -157,6 +159,7 @@ fn answer_without_work(start: &StartPoint, checkout: &FirstCheckout) -> Attempte
     Attempted {
         end: End::Cancelled,
         denials: Vec::new(),
+        has_newer_login: false,
         base: start.base.clone(),
         start: checkout.commit.clone(),
         snapshot: Snapshot::default(),

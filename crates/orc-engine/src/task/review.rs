@@ -16,6 +16,7 @@ use orc_sys::progress::Stage;
 
 use super::assignment;
 use super::context::{StartPoint, TaskRun};
+use crate::agents::availability::{Choice, Wanted};
 use crate::agents::budget::Budget;
 use crate::agents::{AgentEnd, Finished, LocalJob, ReadOnlyAttempt, ReadOnlyEnd};
 
@@ -27,32 +28,60 @@ pub(super) fn review(
     patch_set: &PatchSet,
     start: &StartPoint,
 ) -> Result<TaskOutcome> {
-    let ws = run.ws;
-    let agent = Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.reviewer())?;
-    if Budget::of(ws)?.exhausted().is_some() {
-        return Ok(TaskOutcome::Released("the budget is used up".into()));
-    }
-    let end = ask(run, &agent, patch_set, start)?;
-    ws.require_current_config()?;
+    let (ws, availability) = (run.ws, run.availability);
+    let wanted = Wanted::local(ws.config.reviewer());
+    availability.set_unreviewed(&run.task.id, false);
+    loop {
+        let agent = match availability.choose(ws, &wanted)? {
+            Choice::Use(agent) => agent,
+            Choice::Wait(wait) => return put_off(run, Error::failed(Code::Reviewer, wait.why)),
+            Choice::Unusable(reason) => return put_off(run, reason),
+        };
+        if Budget::of(ws)?.exhausted().is_some() {
+            return Ok(TaskOutcome::Released("the budget is used up".into()));
+        }
+        availability.announce_fallback(&wanted, &agent, run.watch);
+        let end = ask(run, &agent, patch_set, start)?;
+        ws.require_current_config()?;
 
-    match end {
-        ReadOnlyEnd::Answered((verdict, why)) => {
-            let judgement = Judgement {
-                patch_set: patch_set.id.clone(),
-                author: format!("reviewer {}", agent.name),
-                why,
-            };
-            Ok(outcome_of(verdict, judgement))
-        }
-        ReadOnlyEnd::ProviderFailed(failure) => Ok(TaskOutcome::ProviderFailed(failure)),
-        ReadOnlyEnd::Unanswered { error, finished } => {
-            if finished.end == AgentEnd::Cancelled || Budget::of(ws)?.exhausted().is_some() {
-                return Ok(TaskOutcome::Released("the review was interrupted".into()));
+        match end {
+            ReadOnlyEnd::Answered((verdict, why)) => {
+                availability.record_answer(ws, &agent.name);
+                let judgement = Judgement {
+                    patch_set: patch_set.id.clone(),
+                    author: format!("reviewer {}", agent.name),
+                    why,
+                };
+                return Ok(outcome_of(verdict, judgement));
             }
-            let why = format!("{}\n{}", error.message, finished.last_output);
-            Ok(TaskOutcome::needs_decision(&patch_set.id, &why))
+            ReadOnlyEnd::ProviderFailed(failure) => {
+                availability.record_failure(ws, &agent.name, &failure, run.watch);
+                // A client is told, since no scheduler takes its task up again.
+                let has_fallback = matches!(availability.choose(ws, &wanted)?, Choice::Use(_));
+                if run.is_for_client() && !has_fallback {
+                    return Ok(TaskOutcome::ProviderFailed(failure));
+                }
+            }
+            ReadOnlyEnd::Unanswered { error, finished } => {
+                if finished.end == AgentEnd::Cancelled || Budget::of(ws)?.exhausted().is_some() {
+                    return Ok(TaskOutcome::Released("the review was interrupted".into()));
+                }
+                let why = format!("{}\n{}", error.message, finished.last_output);
+                return Ok(TaskOutcome::needs_decision(&patch_set.id, &why));
+            }
         }
     }
+}
+
+/// Releases a task that no agent can review now. The scheduler takes it up again once one can.
+fn put_off(run: &TaskRun, reason: Error) -> Result<TaskOutcome> {
+    if run.is_for_client() {
+        return Err(reason);
+    }
+    run.availability.set_unreviewed(&run.task.id, true);
+    Ok(TaskOutcome::Released(format!(
+        "its review waits, as {reason}"
+    )))
 }
 
 /// Turns the reviewer's verdict into the task's outcome. `iterate` sends the work back as a failed

@@ -12,6 +12,7 @@ use orc_sys::progress::{Progress, Stage, Watch};
 
 use super::context::{Author, StartPoint, StepResult, TaskRun};
 use super::{earlier_work, judge, local, remote, salvage, sync};
+use crate::agents::availability::Availability;
 use crate::proof;
 use crate::runners::{self, Runner};
 use crate::targets::{self, Target};
@@ -22,6 +23,7 @@ pub fn run(
     ws: &Workspace,
     lease: &Lease,
     agent: &Agent,
+    availability: &Availability,
     autonomy: Autonomy,
     watch: Watch,
 ) -> Result<TaskOutcome> {
@@ -40,6 +42,7 @@ pub fn run(
         flow: targets::flow_of(ws, task)?,
         autonomy,
         author: Author::Worker,
+        availability,
         watch: watch.about(task.id.as_str()),
     };
     match &task.repo {
@@ -178,6 +181,7 @@ fn judge_work_of(
         flow,
         autonomy,
         author,
+        availability: &Availability::default(),
         watch,
     };
     judge::judge(&run, patch_set, &start)

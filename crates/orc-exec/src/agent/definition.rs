@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use orc_model::agent::Dialect;
-use orc_model::config::{CommandLine, Config, NetworkSetting, variable_reference};
+use orc_model::config::{CommandLine, Config, NetworkSetting, Prices, variable_reference};
 use orc_model::error::{Code, Error, Result};
 use orc_model::sandbox::{Endpoint, HostRule};
 use orc_model::suggest;
@@ -24,6 +24,7 @@ pub struct Agent {
     pub(super) env: BTreeMap<String, String>,
     /// The entries of `agents.NAME.hosts`, or `None` if that key is not set.
     pub hosts: Option<Vec<HostRule>>,
+    pub prices: Option<Prices>,
     /// The value of `sandbox.network`, which the agent shares with all jobs.
     pub(super) shared_network: NetworkSetting,
 }
@@ -57,6 +58,7 @@ impl Agent {
             args: settings.args,
             env: settings.env,
             hosts: settings.hosts,
+            prices: settings.prices,
             shared_network: config.sandbox.network.clone(),
         })
     }
@@ -84,6 +86,7 @@ impl Agent {
             args: Vec::new(),
             env: BTreeMap::new(),
             hosts: Some(Vec::new()),
+            prices: None,
             shared_network: NetworkSetting::Allowed(Vec::new()),
         }
     }

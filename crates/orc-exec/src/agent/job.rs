@@ -12,6 +12,7 @@ use orc_sys::progress::Watch;
 use orc_sys::proxy::ConnectionLog;
 
 use super::keys::is_model_key;
+use super::login::Login;
 use super::{Agent, Assignment, EarlierState, Home, Launch, Needs};
 use crate::bd_channel::BdAnswerer;
 use crate::denials::DenialFinder;
@@ -53,6 +54,8 @@ pub struct AgentHost<'a> {
 pub struct AgentExit {
     pub end: End,
     pub denials: Vec<Denial>,
+    /// Whether the user's login has been refreshed since it started.
+    pub has_newer_login: bool,
 }
 
 impl AgentJob<'_> {
@@ -69,6 +72,9 @@ impl AgentJob<'_> {
                 .install(machine.host(), self.slot, &mut self.program)?;
         let mut home = self.prepare_home_and_arguments(machine, &needs)?;
         home.keep_login_fresh(&needs, watch);
+        if let Some(login) = &mut home.login {
+            login.mark_start();
+        }
         let withheld_keys = self.agent.withheld_keys(machine.host(), &self.program.env);
         let connections = ConnectionLog::default();
         let mut finder = DenialFinder::new(machine, self.slot, &self.program);
@@ -97,6 +103,15 @@ impl AgentJob<'_> {
             end
         });
         home.report_changed_login(watch);
+        let mut has_newer_login = false;
+        if matches!(end, Ok(End::Exited(_) | End::Stopped)) {
+            // A token may expire between two ticks, as it does while a laptop sleeps.
+            home.keep_login_fresh(&needs, watch);
+            has_newer_login = home
+                .login
+                .as_ref()
+                .is_some_and(Login::has_changed_since_start);
+        }
         if let Some(problem) = withheld_keys
             && matches!(end, Ok(End::Exited(1..)))
         {
@@ -114,7 +129,11 @@ impl AgentJob<'_> {
                 denial.agent = Some(self.agent.name.clone());
             }
         }
-        Ok(AgentExit { end: end?, denials })
+        Ok(AgentExit {
+            end: end?,
+            denials,
+            has_newer_login,
+        })
     }
 
     /// Fills the agent's private state folder, and gives the program its command line and access to

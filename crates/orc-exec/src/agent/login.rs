@@ -33,6 +33,8 @@ pub(super) struct Login {
     /// The user's credentials as they were last read, with the file's version and the time.
     users: Option<Value>,
     version: Option<FileVersion>,
+    /// The user's credentials as they were when the worker started.
+    at_start: Option<Value>,
     read_at: Instant,
     refreshed_at: Option<Instant>,
     /// The refresh tokens that the worker has been given.
@@ -51,6 +53,7 @@ impl Login {
             subscription,
             users: None,
             version: None,
+            at_start: None,
             read_at: Instant::now(),
             refreshed_at: None,
             given_tokens: BTreeSet::new(),
@@ -100,6 +103,17 @@ impl Login {
             let _ = self.copy_to_worker();
         }
         Ok(())
+    }
+
+    /// Takes note of the login with which the worker starts.
+    pub fn mark_start(&mut self) {
+        self.at_start.clone_from(&self.users);
+    }
+
+    /// Tells whether the user is signed in with other tokens than the worker has started with.
+    pub fn has_changed_since_start(&self) -> bool {
+        let users = self.store.read();
+        users.is_some() && users != self.at_start
     }
 
     /// Tells whether the worker's folder holds a refresh token that did not come from the user.

@@ -78,6 +78,9 @@ pub struct Attempted {
     pub end: End,
     /// What the sandbox has refused the worker.
     pub denials: Vec<Denial>,
+    /// Whether the node's login has been refreshed since the worker started.
+    #[serde(default)]
+    pub has_newer_login: bool,
     /// The base in the order, repeated because the orc process that sent it may have died since.
     pub base: Oid,
     pub start: Oid,

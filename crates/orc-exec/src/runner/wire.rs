@@ -12,7 +12,7 @@ use std::net::TcpStream;
 use std::path::Path;
 use std::sync::Arc;
 
-use orc_model::error::{Error, Result};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Oid, RepoName};
 use orc_model::proof::LearnedHost;
 use orc_model::sandbox::JobDenials;
@@ -109,12 +109,16 @@ pub struct Fault {
     pub message: String,
     /// The denials that may be its cause.
     pub denials: Option<Box<JobDenials>>,
+    /// Whether the node lacks the agent, which is no fault of the task.
+    #[serde(default)]
+    pub is_agent_missing: bool,
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         Self {
             message: error.in_full(),
+            is_agent_missing: error.code == Code::AgentMissing,
             denials: error.denials,
         }
     }

@@ -2,11 +2,16 @@
 
 use serde_json::Value;
 
-use super::failure::classify;
+use super::failure::{Failure, classify};
 use super::json::{items, sum, text};
 use super::shorten::{clip, excerpt};
 use super::transcript::{EventReader, Transcript};
 use super::usage::{Usage, increase_since};
+
+/// Tells whether Codex retries after `failure` without end, so that it has to be stopped.
+pub fn retries_without_end(failure: &Failure) -> bool {
+    matches!(failure, Failure::Unreachable(message) if message.contains("waiting for network"))
+}
 
 pub(super) struct Codex;
 
@@ -33,7 +38,9 @@ impl EventReader for Codex {
             }
             "turn.completed" => {
                 transcript.retrying = None;
-                transcript.set_usage(own_usage(&event["usage"], transcript.earlier_usage));
+                let totals = &event["usage"];
+                transcript.cached_tokens = own_cached_tokens(totals, transcript);
+                transcript.set_usage(own_usage(totals, transcript.earlier_usage));
             }
             _ => {}
         }
@@ -47,6 +54,25 @@ fn own_usage(totals: &Value, earlier: Usage) -> Usage {
         output_tokens: increase_since(sum(totals, &["output_tokens"]), earlier.output_tokens),
         cost_usd: None,
     }
+}
+
+/// Returns this process's share of the cached tokens, which Codex counts within `input_tokens`.
+fn own_cached_tokens(totals: &Value, transcript: &Transcript) -> u64 {
+    let cached = sum(totals, &["cached_input_tokens"]);
+    let input = sum(totals, &["input_tokens"]);
+    let earlier = transcript.earlier_usage;
+    if earlier.input_tokens == 0 || input < earlier.input_tokens {
+        return cached;
+    }
+    // The earlier count is not stored, but follows from the earlier cost.
+    if let (Some(prices), Some(cost)) = (transcript.prices, earlier.cost_usd)
+        && let Some(before) =
+            prices.cached_tokens(earlier.input_tokens, earlier.output_tokens, cost)
+    {
+        return cached.saturating_sub(before);
+    }
+    let own_share = (input - earlier.input_tokens) as f64 / input as f64;
+    (cached as f64 * own_share) as u64
 }
 
 fn read_completed_item(item: &Value, transcript: &mut Transcript) {

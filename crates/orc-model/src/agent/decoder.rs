@@ -11,6 +11,7 @@ use super::opencode::Opencode;
 use super::transcript::{EventReader, Signal, Transcript};
 use super::usage::Usage;
 use super::{plain, shorten};
+use crate::config::Prices;
 use crate::limits;
 use crate::marker::{Marker, NoMarker, Sighting, last_unquoted_marker};
 
@@ -69,6 +70,13 @@ impl Decoder {
         }
     }
 
+    /// Has the tokens priced with `prices` wherever the agent reports no cost.
+    #[must_use]
+    pub fn with_prices(mut self, prices: Option<Prices>) -> Self {
+        self.transcript.prices = prices;
+        self
+    }
+
     /// Decodes the next bytes of standard output.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<Signal> {
         let transcript = &mut self.transcript;
@@ -122,6 +130,7 @@ impl Decoder {
         {
             plain::read(marker, payload, &mut transcript);
         }
+        let usage = transcript.priced_usage();
         // An error that was being retried counts only if the agent never reached a result.
         let failure = match found {
             Ok(_) => transcript.failure,
@@ -130,7 +139,7 @@ impl Decoder {
         let report = Report {
             marker: found.map(|(marker, _)| marker),
             failure,
-            usage: transcript.usage,
+            usage,
         };
         (transcript.signals, report)
     }

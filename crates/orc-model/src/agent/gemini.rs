@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::failure::{Failure, classify, says_signed_out};
+use super::failure::{Failure, classify, says_signed_out, summarize};
 use super::json::{sum, text};
 use super::shorten::{clip, excerpt, tool_call};
 use super::transcript::{EventReader, Signal, Transcript};
@@ -50,7 +50,9 @@ impl EventReader for Gemini {
         let is_retry = line.starts_with("Attempt ") && line.contains(" failed");
         let is_fatal = line.starts_with("Error when talking to Gemini API")
             || line.starts_with("Error authenticating");
-        if is_retry || is_fatal || says_signed_out(line) {
+        if is_fatal {
+            transcript.record_cause(classify(None, line));
+        } else if is_retry || says_signed_out(line) {
             transcript.record_retry(classify(None, line));
         }
     }
@@ -66,6 +68,7 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     let input_tokens = sum(stats, &["input_tokens"]);
     // Thinking is billed as output, and shows only in the total.
     let with_thinking = sum(stats, &["total_tokens"]).saturating_sub(input_tokens);
+    transcript.cached_tokens = sum(stats, &["cached"]);
     transcript.set_usage(Usage {
         input_tokens,
         output_tokens: sum(stats, &["output_tokens"]).max(with_thinking),
@@ -78,6 +81,11 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     }
     let message = text(&event["error"]["message"]);
     transcript.log(message);
+    // This error quotes what a tool has printed.
+    if event["error"]["type"] == "FatalToolExecutionError" {
+        transcript.failure = Some(Failure::Other(summarize(message)));
+        return;
+    }
     transcript.failure = match classify(None, message) {
         // The event leaves out the HTTP status that standard error gave.
         Failure::Other(_) if last_retry.is_some() => last_retry,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::failure::{Failure, classify};
+use super::failure::{Failure, classify, classify_with_details};
 use super::json::{dollars, sum, text};
 use super::shorten::{excerpt, tool_call};
 use super::transcript::{EventReader, Transcript};
@@ -28,7 +28,11 @@ impl EventReader for Opencode {
             }
             "text" => transcript.record_message(text(&part["text"])),
             "tool_use" => read_tool_use(part, transcript),
-            "step_finish" => transcript.set_usage(transcript.usage + step_usage(part)),
+            "step_finish" => {
+                let cached = sum(&part["tokens"]["cache"], &["read"]);
+                transcript.cached_tokens = transcript.cached_tokens.saturating_add(cached);
+                transcript.set_usage(transcript.usage + step_usage(part));
+            }
             "error" => read_error(&event["error"], transcript),
             _ => {}
         }
@@ -41,6 +45,11 @@ impl EventReader for Opencode {
             && let Some((_, cause)) = line.split_once("error.error=")
         {
             transcript.record_retry(classify(None, cause.trim().trim_matches('"')));
+        } else if line.contains(" message=failed ")
+            && let Some((_, rest)) = line.split_once(r#" error=""#)
+        {
+            let cause = rest.split(r#"" cause="#).next().unwrap_or(rest);
+            transcript.record_cause(classify(None, cause));
         }
     }
 }
@@ -70,8 +79,17 @@ fn read_error(error: &Value, transcript: &mut Transcript) {
     let name = text(&error["name"]);
     let message = error["data"]["message"].as_str().unwrap_or(name);
     transcript.log(message);
-    let failure = match classify(error["data"]["statusCode"].as_u64(), message) {
+    let data = &error["data"];
+    let mut details = format!("{name}\n{}", text(&data["responseBody"]));
+    if let Some(seconds) = data["responseHeaders"]["retry-after"].as_str() {
+        details += &format!("\nretry after {seconds} seconds");
+    }
+    let failure = match classify_with_details(data["statusCode"].as_u64(), message, &details) {
         Failure::Other(message) if name == "ProviderAuthError" => Failure::Auth(message),
+        // For an unknown model, the event only refers to the log.
+        other @ Failure::Other(_) if name == "UnknownError" => {
+            transcript.retrying.take().unwrap_or(other)
+        }
         failure => failure,
     };
     transcript.failure = Some(failure);

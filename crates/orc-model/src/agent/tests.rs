@@ -197,13 +197,18 @@ fn an_overlong_line_is_skipped() {
     assert!(report.marker.is_ok());
 }
 
-fn kind(failure: Option<&Failure>) -> &'static str {
+pub(super) fn kind(failure: Option<&Failure>) -> &'static str {
     match failure {
         None => "none",
         Some(Failure::Auth(_)) => "auth",
         Some(Failure::RateLimit(_)) => "limit",
         Some(Failure::Unreachable(_)) => "down",
         Some(Failure::Other(_)) => "other",
+        Some(Failure::StaleToken(_)) => "stale",
+        Some(Failure::UsageLimit { reset: None, .. }) => "usage",
+        Some(Failure::UsageLimit { .. }) => "usage until",
+        Some(Failure::Account(_)) => "account",
+        Some(Failure::UnknownModel(_)) => "model",
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::failure::Failure;
 use super::usage::Usage;
+use crate::config::Prices;
 use crate::marker::Scanner;
 
 /// Something that the caller should know while the agent is still running.
@@ -35,7 +36,11 @@ pub(super) struct Transcript {
     pub failure: Option<Failure>,
     /// What the agent is retrying. It becomes the failure if the process ends with no result.
     pub retrying: Option<Failure>,
+    /// The usage as the agent has reported it.
     pub usage: Usage,
+    /// How many of the input tokens were read from the cache. It is set before the usage is.
+    pub cached_tokens: u64,
+    pub prices: Option<Prices>,
     /// What earlier processes of the same conversation have spent.
     pub earlier_usage: Usage,
 }
@@ -57,6 +62,18 @@ impl Transcript {
         }
     }
 
+    /// Records the `cause` that the agent has logged for an error whose event says nothing of it.
+    /// The log is another stream, so it may be read before or after that event.
+    pub fn record_cause(&mut self, cause: Failure) {
+        if matches!(cause, Failure::Other(_)) {
+            return;
+        }
+        if matches!(self.failure, Some(Failure::Other(_))) {
+            self.failure = Some(cause.clone());
+        }
+        self.record_retry(cause);
+    }
+
     /// Records the agent's own words, which are the only place where a marker counts.
     pub fn record_message(&mut self, text: &str) {
         self.scanner.push(text.as_bytes());
@@ -72,8 +89,21 @@ impl Transcript {
     pub fn set_usage(&mut self, total: Usage) {
         if total != self.usage {
             self.usage = total;
-            self.signals.push(Signal::Usage(total));
+            self.signals.push(Signal::Usage(self.priced_usage()));
         }
+    }
+
+    /// Returns the usage, with the cost from the configured prices if the agent has reported none.
+    /// opencode reports a cost of zero for a model whose price it does not know.
+    pub fn priced_usage(&self) -> Usage {
+        let mut usage = self.usage;
+        if let Some(prices) = &self.prices
+            && usage.has_tokens_without_cost()
+        {
+            let cost = prices.cost(usage.input_tokens, self.cached_tokens, usage.output_tokens);
+            usage.cost_usd = Some(cost);
+        }
+        usage
     }
 
     /// Adds a line to the log, unless it is blank.

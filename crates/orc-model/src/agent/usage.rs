@@ -13,6 +13,14 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
 }
 
+impl Usage {
+    /// Tells whether tokens were used, and their cost is missing or zero.
+    pub fn has_tokens_without_cost(&self) -> bool {
+        let has_tokens = self.input_tokens > 0 || self.output_tokens > 0;
+        has_tokens && self.cost_usd.is_none_or(|cost| cost <= 0.0)
+    }
+}
+
 impl Add for Usage {
     type Output = Self;
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 use super::nomad::RunnerKind;
+use super::prices::Prices;
 use super::values::{CommandLine, Dollars, Period};
 use crate::roles::Template;
 
@@ -47,6 +48,9 @@ pub struct Run {
     /// The agent that works on tasks. `orc run --agent` overrides it, and a task's own agent
     /// overrides both.
     pub agent: String,
+    /// The agents that take over, in this order, while an agent is at its usage limit or has no
+    /// credit left. A task that names its own agent waits for that one.
+    pub fallback: Vec<String>,
     /// Where attempts and checks run. `--runner` overrides it.
     pub runner: RunnerKind,
     /// How many tasks are worked on at once. `--workers` overrides it.
@@ -77,6 +81,7 @@ impl Default for Run {
     fn default() -> Self {
         Self {
             agent: "claude".into(),
+            fallback: Vec::new(),
             runner: RunnerKind::Local,
             workers: const { NonZeroU32::new(4).unwrap() },
             attempts: const { NonZeroU32::new(3).unwrap() },
@@ -111,6 +116,9 @@ pub struct Agent {
     ///
     /// Default: none; a built-in agent always reaches the endpoint that its own settings name.
     pub hosts: Option<Vec<crate::sandbox::HostRule>>,
+    /// What the agent's tokens cost, if it reports no cost itself. `run.budget_usd` needs this for
+    /// `codex` and `gemini`.
+    pub prices: Option<Prices>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

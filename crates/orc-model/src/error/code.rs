@@ -106,11 +106,14 @@ pub enum Code {
     ChangedScript,
 
     // Agents and their results.
+    AgentAccount,
     AgentAuth,
     AgentMissing,
+    AgentModel,
     AgentUnreachable,
     RateLimit,
     Budget,
+    NoPrices,
     Autonomy,
     Malformed,
     Reviewer,

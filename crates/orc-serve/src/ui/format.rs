@@ -59,6 +59,9 @@ pub fn remedy(reason: Reason) -> &'static str {
         Reason::Sync | Reason::Setup | Reason::Gate => "Fix the cause, then retry.",
         Reason::Dependency => "Retry the task that was rejected or given up, or close this one.",
         Reason::Question => "Answer it, and the worker goes on.",
+        Reason::Agent => {
+            "Make the agent usable, or give the task another one. The next run takes it up."
+        }
         Reason::Tracker => "Reopen it in the tracker, or retry to take it over.",
         Reason::Stopped => "Retry, and it goes on from its saved work.",
         Reason::Taken => {

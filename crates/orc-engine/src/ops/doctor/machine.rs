@@ -1,5 +1,6 @@
 //! Checks what holds for the whole machine: git, the pool's folder and the agents.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use rustix::fs::{Access, access};
 
 use super::agent_access;
 use super::finding::{Finding, Verdict, fail, good, warn, warn_about};
+use crate::agents::installation::missing_program;
 
 const OLDEST_GIT: [u32; 2] = [2, 38];
 
@@ -62,7 +64,8 @@ pub(super) fn check_writable(folder: &Path) -> Result<(), &Path> {
 /// a warning.
 pub(super) fn agents(host: &Host, root: &Path, config: &Config) -> Vec<Finding> {
     let default = &config.run.agent;
-    let others = config.agents.keys().filter(|name| *name != default);
+    let mut others: BTreeSet<_> = config.agents.keys().chain(&config.run.fallback).collect();
+    others.remove(default);
     let mut findings = Vec::new();
     for name in std::iter::once(default).chain(others) {
         let installed = agent(host, root, config, name);
@@ -101,23 +104,4 @@ fn agent(host: &Host, root: &Path, config: &Config, name: &str) -> Verdict {
     } else {
         "installed"
     })
-}
-
-/// Returns the program of a shell command if it cannot be found. A line that only a shell can parse
-/// is not judged.
-pub(super) fn missing_program(host: &Host, folder: &Path, line: &str) -> Option<String> {
-    if line.trim().contains(['\n', ';', '&', '|', '(', '`']) {
-        return None;
-    }
-    // An assignment to PATH is not skipped, because it changes where the program is found.
-    let is_prefix =
-        |word: &String| word == "exec" || (word.contains('=') && !word.starts_with("PATH="));
-    let program = shlex::split(line)?
-        .into_iter()
-        .find(|word| !is_prefix(word))?;
-    let needs_a_shell = program.contains(['$', '~', '=', '<', '>']);
-    if needs_a_shell || host.find(&program, folder).is_some() {
-        return None;
-    }
-    Some(program)
 }

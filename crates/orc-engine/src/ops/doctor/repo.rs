@@ -13,8 +13,8 @@ use orc_sys::host::Host;
 use orc_sys::process::Cancel;
 
 use super::finding::{Finding, Verdict, fail, good, warn, warn_about};
-use super::machine::missing_program;
 use super::store::Contents;
+use crate::agents::installation::missing_program;
 use crate::pulls::site_of;
 use crate::workspace::{Place, ignored_keys, refuse_untrusted};
 

@@ -62,6 +62,7 @@ fn check_request(
     }
     runners::choose(ws, options.runner)?;
     check_agents_are_installed(ws, request, options)?;
+    check_budget_is_enforceable(ws, request, options)?;
 
     let repos = request
         .repos
@@ -109,6 +110,30 @@ fn check_agents_are_installed(
         )?;
     }
     Ok(())
+}
+
+/// Fails if `budget_usd` could not stop an agent that the flow would run.
+fn check_budget_is_enforceable(
+    ws: &Workspace,
+    request: &FlowRequest,
+    options: &run::Options,
+) -> Result<()> {
+    let mut names = Vec::new();
+    for role in roles_needed(request) {
+        names.push(
+            options
+                .agent
+                .as_deref()
+                .unwrap_or(ws.config.agent_for(*role)),
+        );
+    }
+    if request.purpose == Purpose::Flow && ws.config.qa.walk {
+        names.push(ws.config.agent_for(Role::Qa));
+    }
+    if request.purpose != Purpose::Plan && ws.config.has_reviewer() {
+        names.push(ws.config.reviewer());
+    }
+    crate::agents::budget::require_prices(ws, names)
 }
 
 /// Returns the roles whose agents have to be installed for the request. A plan file may name an

@@ -96,6 +96,7 @@ fn why_retry_is_no_help(task: &Task) -> Option<&'static str> {
         Reason::Denied => Some("would be refused the same thing by the sandbox again"),
         Reason::Dependency => Some("waits for a task whose work is not done"),
         Reason::Tracker => Some("is not open in the tracker"),
+        Reason::Agent => Some("waits for its agent, and goes on by itself once that can be used"),
         Reason::NoChange
         | Reason::Checks
         | Reason::Worker
@@ -252,7 +253,12 @@ impl StoppedTask {
             Some(Reason::Question) => Retry::WaitsForAnswer,
             // Only orc's own steps have failed or were stopped, so finished work stays finished.
             Some(
-                Reason::Gate | Reason::Setup | Reason::Sync | Reason::Denied | Reason::Stopped,
+                Reason::Gate
+                | Reason::Setup
+                | Reason::Sync
+                | Reason::Denied
+                | Reason::Stopped
+                | Reason::Agent,
             ) if self.next_step == Step::Check => {
                 if self.is_approved {
                     Retry::BackToGate

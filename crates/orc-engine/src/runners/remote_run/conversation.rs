@@ -181,6 +181,7 @@ pub fn collect(session: &mut Session) -> Result<File, ExchangeError> {
         let fault = Fault {
             message: "the attempt's work could not be packed".into(),
             denials: None,
+            is_agent_missing: false,
         };
         return Err(session.node_error(&fault).into());
     };

@@ -8,7 +8,7 @@ use orc_exec::runner::nomad::{JobStatus, Nomad, Placement};
 use orc_exec::runner::wire::{Fault, Link};
 use orc_model::error::{Code, Error, Result};
 use orc_model::records::RemoteJob;
-use orc_model::text::plain;
+use orc_model::text::{headline, plain};
 use orc_sys::clock::Instant;
 use orc_sys::progress::Watch;
 use orc_sys::retry::Backoff;
@@ -265,6 +265,10 @@ impl<'a> Session<'a> {
     /// Returns the error for a failure that the node reported.
     pub fn node_error(&self, fault: &Fault) -> Error {
         let message = format!("on {}: {}", self.describe_node(), fault.message);
+        if fault.is_agent_missing {
+            return Error::needs_person(Code::AgentMissing, plain(headline(&message)))
+                .hint("install it on each node that takes orc's jobs, or choose another agent");
+        }
         let error = Error {
             denials: fault.denials.clone(),
             ..Error::failed(Code::Node, plain(&message))

@@ -236,6 +236,7 @@ fn save_work(
     Ok(Attempted {
         end: exit.end,
         denials: exit.denials,
+        has_newer_login: exit.has_newer_login,
         base,
         start: order.start,
         snapshot,
