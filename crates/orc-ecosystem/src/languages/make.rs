@@ -24,6 +24,24 @@ const TEST_TARGETS: &[&str] = &[
     "unit-test",
     "unittest",
 ];
+
+/// The names that are tried only where nothing else runs tests, since they often run just a part.
+const RARER_TEST_TARGETS: &[&str] = &[
+    "run-tests",
+    "run_tests",
+    "runtests",
+    "runtest",
+    "test-all",
+    "unit-tests",
+    "unittests",
+    "unit",
+    "spec",
+    "selftest",
+    "smoke",
+    "smoke-test",
+    "smoketest",
+];
+
 const LINT_TARGETS: &[&str] = &["lint", "vet", "fmt-check", "format-check"];
 const TYPE_TARGETS: &[&str] = &["typecheck", "type-check", "typing", "mypy"];
 
@@ -47,7 +65,10 @@ pub(crate) fn add_task_runner(folder: &ProjectFolder, projects: &mut Vec<Project
                 !commands.iter().any(|words| is_unsuitable(words)) && (is_plain || is_alone)
             })
         };
-        let targets: Vec<&str> = TEST_TARGETS.iter().copied().filter(is_usable).collect();
+        let mut targets: Vec<&str> = TEST_TARGETS.iter().copied().filter(is_usable).collect();
+        if targets.is_empty() && is_alone {
+            targets.extend(RARER_TEST_TARGETS.iter().copied().filter(is_usable));
+        }
         if targets.is_empty() {
             continue;
         }

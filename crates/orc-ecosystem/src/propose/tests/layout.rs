@@ -78,6 +78,11 @@ fn make_and_just_are_the_fallback() {
         &["just test"],
         None,
     );
+    proposes(
+        &[("Makefile", "all: smoke\nsmoke: smoke.c\n")],
+        &["make smoke"],
+        None,
+    );
 }
 
 #[test]
