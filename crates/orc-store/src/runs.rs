@@ -2,7 +2,7 @@
 
 use orc_model::error::{Error, Result};
 use orc_model::names::Owner;
-use orc_model::records::{Run, RunError, RunState};
+use orc_model::records::{Pause, Run, RunError, RunState};
 use rusqlite::{Row, params};
 
 use crate::row::{Columns, to_json};
@@ -21,6 +21,7 @@ fn read_run(row: &Row) -> rusqlite::Result<Run> {
         pid: row.get("pid")?,
         started_at: row.get("started_at")?,
         ended_at: row.get("ended_at")?,
+        pause: row.json("pause")?,
         error: row.json("error")?,
     })
 }
@@ -38,9 +39,20 @@ impl Db<'_> {
         self.execute(sql, [KEPT_RUNS])
     }
 
+    pub fn pause_of_run(&self, owner: &Owner) -> Result<Option<Pause>> {
+        let sql = "SELECT pause FROM runs WHERE owner = ?";
+        let found = self.one(sql, [owner.as_str()], |row| row.json("pause"))?;
+        Ok(found.flatten())
+    }
+
+    pub fn set_pause_of_run(&self, owner: &Owner, pause: Option<&Pause>) -> Result<()> {
+        let sql = "UPDATE runs SET pause = ? WHERE owner = ?";
+        self.execute(sql, [&to_json(&pause), owner.as_str()])
+    }
+
     /// Records how the run of `owner` has ended, unless it has an end already.
     pub fn end_run(&self, owner: &Owner, state: RunState, error: Option<&Error>) -> Result<()> {
-        let sql = "UPDATE runs SET state = ?, error = ?, ended_at = ?
+        let sql = "UPDATE runs SET state = ?, error = ?, ended_at = ?, pause = 'null'
                    WHERE owner = ? AND ended_at IS NULL";
         let (state, error) = (state.to_string(), to_json(&error.map(RunError::from)));
         self.execute(sql, params![state, error, now(), owner.as_str()])

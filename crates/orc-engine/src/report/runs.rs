@@ -2,9 +2,10 @@
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::Owner;
-use orc_model::records::RunState;
+use orc_model::records::{Pause, RunState};
 use orc_store::Db;
 
+use crate::agents::availability::Wait;
 use crate::workspace::Workspace;
 
 /// Records that this process has begun to work on tasks.
@@ -13,6 +14,21 @@ pub fn record_start(ws: &Workspace, keeps_watching: bool) -> Result<()> {
     let (owner, pid) = (ws.owner()?, std::process::id());
     ws.store
         .write(|db| db.start_run(owner, pid, keeps_watching, &orc_store::now()))
+}
+
+/// Records that this process's run waits for an agent, or that it no longer does. It writes only a
+/// change, because each write wakes the run.
+pub fn record_pause(ws: &Workspace, wait: Option<&Wait>) -> Result<()> {
+    let owner = ws.owner()?;
+    let pause = wait.map(|wait| Pause {
+        until: format!("{:.3}", wait.until),
+        why: wait.why.clone(),
+    });
+    if ws.store.read(|db| db.pause_of_run(owner))? == pause {
+        return Ok(());
+    }
+    ws.store
+        .write(|db| db.set_pause_of_run(owner, pause.as_ref()))
 }
 
 /// Records the end of this process's run. `stopped` is why its agents could not go on.

@@ -24,6 +24,7 @@ use super::threads::{Ended, Threads};
 use super::{holds, steps};
 use crate::agents::availability::Availability;
 use crate::agents::budget::Budget;
+use crate::report::runs;
 use crate::workspace::Workspace;
 use crate::{recovery, views};
 
@@ -207,6 +208,7 @@ impl<'env> Scheduler<'_, 'env> {
         if has_ready_task {
             self.start_workers()?;
         }
+        runs::record_pause(self.ws, self.picker.wait())?;
         if let Some(wait) = self.picker.wait()
             && self.threads.workers.is_empty()
         {

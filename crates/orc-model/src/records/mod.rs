@@ -18,6 +18,6 @@ pub use self::event::{Event, EventKind};
 pub use self::flow::{Flow, FlowStatus, Part, Phase};
 pub use self::patch_set::{Decision, PatchSet, Saved};
 pub use self::question::{Answer, Question};
-pub use self::run::{Run, RunError, RunState};
+pub use self::run::{Pause, Run, RunError, RunState};
 pub use self::task::{Note, Scope, Step, Task};
 pub use self::worktree::{Worktree, WorktreeStatus};

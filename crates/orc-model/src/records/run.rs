@@ -48,8 +48,16 @@ pub struct Run {
     pub started_at: String,
     /// Null while it runs. For a run that has died, this is when orc noticed.
     pub ended_at: Option<String>,
+    /// What it waits for, while it is going on and its agent cannot be used.
+    pub pause: Option<Pause>,
     /// The error that stopped it, if one did.
     pub error: Option<RunError>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Pause {
+    pub until: String,
+    pub why: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

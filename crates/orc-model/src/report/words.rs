@@ -182,6 +182,13 @@ fn describe_run(run: &Run, zone: &TimeZone) -> String {
         }
     };
     let mut text = format!("The run from {started} {how}");
+    if let Some(pause) = &run.pause {
+        let why = one_line(&pause.why, MAX_ERROR_CHARS);
+        text += &format!(
+            ", and sleeps until {}: {why}",
+            local_time(&pause.until, zone)
+        );
+    }
     if let Some(error) = &run.error {
         text += &format!(": {}", one_line(&gist(&error.message), MAX_ERROR_CHARS));
     }
@@ -285,6 +292,7 @@ mod tests {
             state,
             watch: true,
             pid: 7,
+            pause: None,
             started_at: "2026-03-01T18:00:00.000Z".into(),
             ended_at: Some("2026-03-02T03:00:00.000Z".into()),
             error: error.map(Into::into),
