@@ -94,7 +94,7 @@ fn each_tool_describes_itself_and_refuses_what_it_does_not_take() {
     let ws = Workspace::lone();
     let mut mcp = Mcp::start(&ws, "--reviewer");
     let tools = mcp.0.request("tools/list", json!({}))["result"]["tools"].take();
-    assert_eq!(tools.as_array().unwrap().len(), 21);
+    assert_eq!(tools.as_array().unwrap().len(), 22);
     for tool in tools.as_array().unwrap() {
         let (name, input) = (text(&tool["name"]), &tool["inputSchema"]);
         assert_eq!(
