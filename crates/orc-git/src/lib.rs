@@ -46,7 +46,6 @@ pub use self::layout::git_dir::borrowed_objects;
 pub use self::locks::stale::locks_below;
 pub use self::objects::{Changed, Entry, Merge, Rebase};
 pub use self::pool::{Role, Staged};
-pub use self::remote::fetch::FETCH_FAILED;
 pub use self::remote::mirror::ResultCommits;
 pub use self::remote::names::Urls;
 pub use self::repo::Repo;

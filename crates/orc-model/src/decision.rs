@@ -72,6 +72,7 @@ pub fn transition(verdict: Verdict, when_approved: WhenApproved) -> Transition {
         renews_attempts: verdict == Verdict::Iterate,
         blocking_lock_file: None,
         denied: None,
+        waits_for_fetch: false,
         detail: String::new(),
     }
 }

@@ -29,6 +29,9 @@ pub struct Error {
     /// With the code `denied`, the denials that are the cause. With another, those that may be.
     #[serde(skip)]
     pub denials: Option<Box<JobDenials>>,
+    /// Whether a fetch has failed. A task that this error holds goes on once a fetch works.
+    #[serde(skip)]
+    pub is_failed_fetch: bool,
 }
 
 impl Error {
@@ -39,6 +42,7 @@ impl Error {
             message: message.into(),
             hint: None,
             denials: None,
+            is_failed_fetch: false,
         }
     }
 
@@ -84,6 +88,14 @@ impl Error {
         Self {
             denials: Some(Box::new(denials)),
             ..self
+        }
+    }
+
+    /// Returns the error of a failure to fetch `what`.
+    pub fn failed_fetch(what: &str, cause: &Self) -> Self {
+        Self {
+            is_failed_fetch: true,
+            ..Self::failed(Code::Sync, format!("cannot fetch {what}: {cause}"))
         }
     }
 

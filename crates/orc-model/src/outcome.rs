@@ -36,6 +36,8 @@ pub enum TaskOutcome {
     TestFails(FailingTest),
     /// The checks fail without the task's change too. The text says how.
     TargetFails(String),
+    /// A remote could not be fetched. The text says why.
+    FetchFailed(String),
     /// A job has failed because of these denials. The text says how, and how to allow them.
     Denied(String, JobDenials),
     /// The task cannot land until something in the user's checkout is out of the way.
@@ -104,6 +106,7 @@ impl TaskOutcome {
             | Self::Conflicted(..)
             | Self::Requeued(_)
             | Self::TargetFails(_)
+            | Self::FetchFailed(_)
             | Self::Denied(..)
             | Self::BlockedByCheckout(_)
             | Self::Held(..)
@@ -121,7 +124,7 @@ impl TaskOutcome {
         let why = match self {
             Self::SentBack(sent_back) => &sent_back.judgement.why,
             Self::Held(reason, why) if *reason != Reason::Decision => why,
-            Self::Conflicted(_, why) => why,
+            Self::Conflicted(_, why) | Self::FetchFailed(why) => why,
             Self::TargetFails(why) | Self::Denied(why, _) | Self::Released(why) => why,
             _ => return self.clone(),
         };
@@ -152,6 +155,9 @@ impl TaskOutcome {
     pub fn of_error(error: &Error, otherwise: Reason) -> Self {
         if let (Code::Denied, Some(denied)) = (error.code, &error.denials) {
             return Self::Denied(error.in_full(), (**denied).clone());
+        }
+        if error.is_failed_fetch {
+            return Self::FetchFailed(error.in_full());
         }
         let reason = match error.code {
             Code::Sync | Code::NoCommits | Code::Withdrawn => Reason::Sync,
@@ -202,6 +208,8 @@ pub struct Transition {
     pub blocking_lock_file: Option<PathBuf>,
     /// The denials that the task waits for, if it is held for any.
     pub denied: Option<JobDenials>,
+    /// Whether the task is held until a fetch works.
+    pub waits_for_fetch: bool,
     /// One line for the task's log and for the user. It may be empty.
     pub detail: String,
 }
@@ -219,6 +227,7 @@ pub fn transition(
         renews_attempts: false,
         blocking_lock_file: None,
         denied: None,
+        waits_for_fetch: false,
         detail: detail.into(),
     };
     match outcome {
@@ -241,6 +250,7 @@ pub fn transition(
             renews_attempts: false,
             blocking_lock_file: None,
             denied: None,
+            waits_for_fetch: false,
             detail: sent_back.summary.clone(),
         },
         TaskOutcome::Conflicted(conflict, why) => Transition {
@@ -254,6 +264,7 @@ pub fn transition(
             renews_attempts: true,
             blocking_lock_file: None,
             denied: None,
+            waits_for_fetch: false,
             detail: "the test fails without a fix, as it should".into(),
         },
         // The work is not to blame, so it is only checked again once the target may have been fixed.
@@ -263,7 +274,12 @@ pub fn transition(
             renews_attempts: false,
             blocking_lock_file: None,
             denied: None,
+            waits_for_fetch: false,
             detail: String::new(),
+        },
+        TaskOutcome::FetchFailed(why) => Transition {
+            waits_for_fetch: true,
+            ..keeping_step(Change::Hold(Reason::Sync, why.clone()), "")
         },
         TaskOutcome::BlockedByCheckout(obstacle) => Transition {
             blocking_lock_file: obstacle.lock_file().map(PathBuf::from),
@@ -354,6 +370,24 @@ mod tests {
         assert_eq!(
             change_after(Reason::Checks, command(), 1),
             Change::Hold(Reason::Checks, "it failed".into())
+        );
+    }
+
+    #[test]
+    fn a_failed_fetch_is_not_recognised_by_its_words() {
+        let fetch = Error::failed_fetch("`origin`", &Error::failed(Code::Sync, "it is down"));
+        let same_words = Error::failed(Code::Sync, &fetch.message);
+        let reworded = Error {
+            message: "reworded".into(),
+            ..fetch
+        };
+        assert_eq!(
+            TaskOutcome::of_error(&reworded, Reason::Setup),
+            TaskOutcome::FetchFailed("reworded".into())
+        );
+        assert_eq!(
+            TaskOutcome::of_error(&same_words, Reason::Setup),
+            TaskOutcome::Held(Reason::Sync, same_words.message)
         );
     }
 

@@ -36,6 +36,7 @@ const FORMAT_4: &str = concat!(
     include_str!("schema-4-history.sql"),
     include_str!("schema-4-proofs.sql"),
     include_str!("schema-4-questions.sql"),
+    include_str!("schema-4-remotes.sql"),
     include_str!("schema-4-step-in.sql"),
     include_str!("schema-4-reasons.sql")
 );

@@ -280,19 +280,12 @@ impl Db<'_> {
         self.names(&sql, scope_params(scope))
     }
 
-    /// Returns those of [`held_for`](Self::held_for) whose message begins with `start`.
-    pub fn held_with_message(
-        &self,
-        reason: Reason,
-        start: &str,
-        scope: &Scope,
-    ) -> Result<Vec<TaskId>> {
+    /// Returns the tasks that are held because a fetch has failed.
+    pub fn held_for_fetch(&self, scope: &Scope) -> Result<Vec<TaskId>> {
         let sql = format!(
-            "SELECT id FROM tasks
-             WHERE attention_code = '{reason}' AND instr(attention_message, ?4) = 1 AND {IN_SCOPE}"
+            "SELECT id FROM tasks WHERE attention_code = 'sync' AND waits_for_fetch AND {IN_SCOPE}"
         );
-        let [tasks, flow, repos] = scope_params(scope);
-        self.names(&sql, params![tasks, flow, repos, start])
+        self.names(&sql, scope_params(scope))
     }
 
     /// Returns the tasks that have closed since the event with the id `since`, in that order.

@@ -61,16 +61,20 @@ impl Db<'_> {
             self.renew_attempts(id)?;
         }
         let task = self.change(id, &transition.change, &transition.detail)?;
-        if transition.blocking_lock_file.is_none() && transition.denied.is_none() {
+        let has_facts = transition.blocking_lock_file.is_some()
+            || transition.denied.is_some()
+            || transition.waits_for_fetch;
+        if !has_facts {
             return Ok(task);
         }
         let lock_file = transition.blocking_lock_file.as_ref();
         // This comes last, because every change of state clears the columns.
         self.execute(
-            "UPDATE tasks SET blocking_lock_file = ?, denied = ? WHERE id = ?",
+            "UPDATE tasks SET blocking_lock_file = ?, denied = ?, waits_for_fetch = ? WHERE id = ?",
             params![
                 lock_file.map(|path| path.to_string_lossy()),
                 transition.denied.as_ref().map(to_json),
+                transition.waits_for_fetch,
                 id.as_str()
             ],
         )?;
@@ -205,7 +209,7 @@ impl Db<'_> {
         self.execute(
             "UPDATE tasks SET status = ?, resolution = ?, reverted = ?, given_up = ?,
                               attention_code = ?, attention_message = ?, owner = NULL, lease = NULL,
-                              blocking_lock_file = NULL, denied = NULL,
+                              blocking_lock_file = NULL, denied = NULL, waits_for_fetch = 0,
                               taken = ?1 != 'closed' AND (taken OR ?5 IS 'taken'),
                               updated_at = coalesce(?, updated_at)
              WHERE id = ?",

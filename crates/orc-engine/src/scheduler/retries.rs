@@ -125,7 +125,7 @@ impl Retries {
                     chosen.push((id, "the target may have been fixed"));
                 }
             }
-            for id in held_for_remote(db, scope)? {
+            for id in db.held_for_fetch(scope)? {
                 if reachable.as_ref().is_none_or(|ids| ids.contains(&id)) {
                     chosen.push((id, "the remote may be reachable again"));
                 }
@@ -158,7 +158,7 @@ impl Retries {
         let [for_target, for_remote, for_checkout] = ws.store.read(|db| {
             Ok([
                 held_for_target(db, scope)?,
-                held_for_remote(db, scope)?,
+                db.held_for_fetch(scope)?,
                 db.held_for(Reason::Checkout, scope)?,
             ])
         })?;
@@ -213,8 +213,4 @@ fn held_for_target(db: &Db, scope: &Scope) -> Result<Vec<TaskId>> {
     let mut held = db.held_for(Reason::Target, scope)?;
     held.extend(db.held_for_proof(scope)?);
     Ok(held)
-}
-
-fn held_for_remote(db: &Db, scope: &Scope) -> Result<Vec<TaskId>> {
-    db.held_with_message(Reason::Sync, orc_git::FETCH_FAILED, scope)
 }

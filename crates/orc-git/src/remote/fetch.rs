@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use orc_model::error::{Code, Error, Result};
+use orc_model::error::{Error, Result};
 use orc_sys::process::Cancel;
 
 use crate::Repo;
@@ -10,9 +10,6 @@ use crate::repo::LastFetch;
 
 const REUSE_SUCCESS_FOR: Duration = Duration::from_secs(60);
 const REUSE_FAILURE_FOR: Duration = Duration::from_secs(10);
-
-/// How the message of a failed fetch begins. A task that is held with it goes on once a fetch works.
-pub const FETCH_FAILED: &str = "cannot fetch ";
 
 impl Repo {
     /// Brings the remote-tracking branches up to date, unless that was tried a moment ago.
@@ -88,5 +85,5 @@ pub(super) fn fetch_error(what: &str, remote: &str, cause: Error) -> Error {
     let hint = format!(
         "make sure that `git fetch {remote}` works in that repo without asking for input, then try again"
     );
-    Error::failed(Code::Sync, format!("{FETCH_FAILED}{what}: {cause}")).hint(hint)
+    Error::failed_fetch(what, &cause).hint(hint)
 }
