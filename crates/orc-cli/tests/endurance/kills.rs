@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use orc_testkit::{Running, Signal};
 
+use crate::dice::Dice;
 use crate::steps::{CLEANUP, GIVE_UP, LAND, REVERT, RUN, START, Step};
 use crate::world::World;
 use crate::{Case, setting};
@@ -14,19 +15,6 @@ const SEQUENCES: [&[&Step]; 3] = [
     &[&START, &RUN, &LAND, &REVERT],
     &[&START, &RUN, &GIVE_UP],
 ];
-
-struct Dice(u64);
-
-impl Dice {
-    /// From 0 up to 1.
-    fn roll(&mut self) -> f64 {
-        self.0 = self
-            .0
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 32) as f64 / (1_u64 << 32) as f64
-    }
-}
 
 #[test]
 fn at_random_moments() {

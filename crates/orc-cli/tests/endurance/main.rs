@@ -1,12 +1,15 @@
-//! What orc survives: being killed, a full disk, and a crowd. `docs/testing.md` has the long forms.
+//! What orc survives: being killed, a full disk, a crowd, and a night alone. `docs/testing.md` has
+//! the long forms.
 
 #![cfg(target_os = "linux")]
 #![allow(clippy::disallowed_methods)]
 
 mod crashes;
 mod crowd;
+mod dice;
 mod full_disk;
 mod kills;
+mod night;
 mod steps;
 mod world;
 
