@@ -4,8 +4,9 @@ use std::fmt;
 
 use orc_model::config::Strategy;
 use orc_model::error::Result;
+use orc_model::landing::merge_rules::MergeRules;
 use orc_model::names::{Branch, Oid};
-use orc_model::readiness::{CheckState, PullState, Readiness};
+use orc_model::readiness::{Check, CheckState, PullState, Readiness};
 
 /// The owner and name of a repo on a forge, as in `acme/api`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,6 +67,10 @@ pub struct Edit<'a> {
 pub enum Merging {
     /// The pull request was merged, by this call or before it.
     Merged,
+    /// The pull request is in the forge's merge queue, which may yet reject it.
+    Queued,
+    /// The base takes only branches that are up to date, and this one is not.
+    Behind,
     /// The head is no longer the commit that orc asked to merge.
     HeadMoved,
     /// The forge refused, for this reason. An answer of "try again" has been retried already.
@@ -109,6 +114,17 @@ pub trait Forge: Send + Sync {
     fn user(&self) -> Result<String>;
     /// Returns whether `user` may push to the repo.
     fn can_write(&self, user: &str) -> Result<bool>;
+    /// Returns whether `user`, who has commented on the pull request `number`, may push to the repo.
+    ///
+    /// A forge may tell this to a token that [`Self::can_write`] learns nothing with.
+    fn reviewer_can_write(&self, _number: u32, user: &str) -> Result<bool> {
+        self.can_write(user)
+    }
+    /// Returns the scopes that orc needs and the token lacks, where the forge tells. It changes
+    /// nothing on the forge.
+    fn missing_scopes(&self) -> Result<Vec<&'static str>> {
+        Ok(Vec::new())
+    }
 
     fn pull(&self, number: u32) -> Result<Pull>;
     /// Returns the open pull request from `head`, whatever its base.
@@ -119,15 +135,22 @@ pub trait Forge: Send + Sync {
 
     /// Returns the state of the pull request's checks and reviews.
     fn readiness(&self, pull: &Pull) -> Result<Readiness>;
-    /// Sets the commit status called `name`.
+    /// Returns what the forge has on why `check` failed. It is untrusted text.
+    fn failure_report(&self, check: &Check) -> Result<String> {
+        Ok(check.details.clone())
+    }
+    /// Sets the commit status called `name`. Returns `false` if the token is not allowed to.
     fn set_status(
         &self,
         commit: &Oid,
         name: &str,
         state: CheckState,
         description: &str,
-    ) -> Result<()>;
-    /// Merges only if the head is still `head`, and deletes no branch.
+    ) -> Result<bool>;
+    /// Returns who may merge into `base`, and how. `number` is a pull request that goes there.
+    fn merge_rules(&self, number: u32, base: &Branch) -> Result<MergeRules>;
+    /// Merges only if the head is still `head`, and deletes no branch. Where the base has a merge
+    /// queue, it adds the pull request to that instead.
     fn merge(&self, number: u32, head: &Oid, strategy: Strategy) -> Result<Merging>;
 
     /// Returns the review threads, including the resolved ones.

@@ -15,6 +15,8 @@ use serde_json::Value;
 use ureq::http::{Method, Request};
 use ureq::tls::{RootCerts, TlsConfig};
 
+use crate::download;
+use crate::etags::{Cached, EtagCache};
 use crate::json;
 use crate::token::Token;
 
@@ -36,6 +38,9 @@ pub struct Http {
     root: String,
     token: Token,
     cancel: Cancel,
+    /// A header that every request to the API has, such as the one that names the API's version.
+    extra_header: Option<(&'static str, &'static str)>,
+    etags: EtagCache,
 }
 
 /// Whether a request may be sent again when it is unknown whether the forge acted on it.
@@ -57,6 +62,10 @@ fn exchange(
         Some(body) => agent.run(request.body(body)?)?,
         None => agent.run(request.body(())?)?,
     };
+    // This response may name the encoding of a body that it does not have.
+    if response.status().as_u16() == 304 {
+        return Ok(response.map(|_| String::new()));
+    }
     let text = response
         .body_mut()
         .with_config()
@@ -85,7 +94,14 @@ impl Http {
             root,
             token,
             cancel: cancel.try_clone()?,
+            extra_header: None,
+            etags: EtagCache::default(),
         })
+    }
+
+    pub fn with_header(mut self, name: &'static str, value: &'static str) -> Self {
+        self.extra_header = Some((name, value));
+        self
     }
 
     pub fn root(&self) -> &str {
@@ -99,6 +115,22 @@ impl Http {
 
     pub fn get(&self, path: &str) -> Result<Response> {
         self.request(&Method::GET, path, None, Repeat::Safe)
+    }
+
+    /// Returns the end of the text file that `path` redirects to, or `None` if it cannot be had.
+    ///
+    /// The file is on another host, so it is fetched without the token.
+    pub fn download_tail(&self, path: &str) -> Result<Option<String>> {
+        let Some(location) = self.get(path)?.location else {
+            return Ok(None);
+        };
+        let agent = self.agent.clone();
+        let allows_http = self.root.starts_with("http://");
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(download::tail(&agent, &location, allows_http)));
+        let text = clock::recv_timeout(&receiver, TIMEOUT).unwrap_or(None);
+        self.cancel.check()?;
+        Ok(text.map(|text| self.redact(&text)))
     }
 
     /// Sends a request that does no harm if it arrives twice.
@@ -129,13 +161,16 @@ impl Http {
             path.to_owned()
         };
         let request = format!("{method} {url}");
+        let is_get = *method == Method::GET;
+        let cached = if is_get { self.etags.get(&url) } else { None };
+        let etag = cached.as_ref().map(|cached| cached.etag.as_str());
         let mut backoff = Backoff::new(FIRST_PAUSE, 2.0, LONGEST_PAUSE);
         let mut tries = 0;
         loop {
             tries += 1;
             let is_last_try = tries == MAX_TRIES;
             let may_retry = repeat == Repeat::Safe && !is_last_try;
-            let raw = match self.try_request(method, &url, body) {
+            let raw = match self.try_request(method, &url, body, etag) {
                 Ok(raw) => raw,
                 // A request that cannot even be built will not work later either.
                 Err(error) if may_retry && !matches!(error, ureq::Error::Http(_)) => {
@@ -155,8 +190,26 @@ impl Http {
                 self.cancel.sleep(wait.max(backoff.next_pause()))?;
             } else if status >= 500 && may_retry {
                 backoff.sleep(&self.cancel)?;
+            } else if status == 304
+                && let Some(cached) = &cached
+            {
+                return Ok(Response {
+                    status: 200,
+                    has_next_page: cached.has_next_page,
+                    location: None,
+                    json: cached.json.clone(),
+                    request,
+                });
             } else {
-                return Ok(self.parse_response(raw, request));
+                let new_etag = header(&raw, "etag").map(str::to_owned);
+                let response = self.parse_response(raw, request);
+                if is_get
+                    && status == 200
+                    && let Some(etag) = new_etag
+                {
+                    self.etags.put(&url, response.to_cached(etag));
+                }
+                return Ok(response);
             }
         }
     }
@@ -170,13 +223,20 @@ impl Http {
         method: &Method,
         url: &str,
         body: Option<&str>,
+        etag: Option<&str>,
     ) -> Result<RawResponse, ureq::Error> {
-        let request = Request::builder()
+        let mut request = Request::builder()
             .method(method)
             .uri(url)
             .header("accept", "application/json")
             .header("authorization", format!("token {}", self.token.secret))
             .header("content-type", "application/json");
+        if let Some((name, value)) = self.extra_header {
+            request = request.header(name, value);
+        }
+        if let Some(etag) = etag {
+            request = request.header("if-none-match", etag);
+        }
         let (agent, body) = (self.agent.clone(), body.map(str::to_owned));
         let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || sender.send(exchange(&agent, request, body)));
@@ -188,6 +248,7 @@ impl Http {
         let status = raw.status().as_u16();
         let has_next_page =
             header(&raw, "link").is_some_and(|links| links.contains("rel=\"next\""));
+        let location = header(&raw, "location").map(str::to_owned);
         // The text of a failure ends up in error messages.
         let text = if status < 300 {
             raw.into_body()
@@ -197,6 +258,7 @@ impl Http {
         Response {
             status,
             has_next_page,
+            location,
             json: serde_json::from_str(&text).unwrap_or_default(),
             request,
         }
@@ -236,6 +298,8 @@ pub struct Response {
     pub status: u16,
     /// Whether the `link` header names a next page.
     pub has_next_page: bool,
+    /// Where a redirect leads.
+    location: Option<String>,
     /// The body, or `Null` if it is not JSON.
     json: Value,
     /// The method and URL, for error messages.
@@ -276,6 +340,19 @@ impl Response {
         (200..300).contains(&self.status)
     }
 
+    fn to_cached(&self, etag: String) -> Cached {
+        Cached {
+            etag,
+            has_next_page: self.has_next_page,
+            json: self.json.clone(),
+        }
+    }
+
+    /// Returns whether Gitea has refused the request because the token lacks a scope.
+    pub fn lacks_scope(&self) -> bool {
+        self.status == 403 && self.message().contains("required scope")
+    }
+
     /// Returns the forge's own explanation of a failure, which may be empty.
     pub fn message(&self) -> String {
         let body: ErrorBody = json::decode(self.json.clone(), &self.request).unwrap_or_default();
@@ -303,6 +380,12 @@ impl Response {
     pub fn to_error(&self) -> Error {
         let hint = match self.status {
             300..400 => "the repo may have moved; update the remote's URL",
+            403 if self.lacks_scope() => {
+                "use a token with the scopes read:user, write:repository and write:issue"
+            }
+            403 if self.message().contains("Resource not accessible") => {
+                "let the token write contents and pull requests, and read Actions and commit statuses"
+            }
             403 | 404 => "check the remote's URL, and that the token may write to that repo",
             _ => "run the command again; finished steps are not repeated",
         };
@@ -411,6 +494,7 @@ mod tests {
             let response = Response {
                 status: 422,
                 has_next_page: false,
+                location: None,
                 json,
                 request: String::new(),
             };

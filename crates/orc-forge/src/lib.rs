@@ -1,5 +1,7 @@
 //! Talks to forges, the hosts of pull requests, through one trait.
 
+mod download;
+mod etags;
 mod forge;
 mod gitea;
 mod github;
@@ -10,6 +12,7 @@ mod site;
 mod status;
 mod token;
 
+pub use orc_model::landing::merge_rules::MergeRules;
 pub use orc_model::readiness::{Check, CheckState, PullState, Readiness, Reviews};
 
 pub use self::forge::{Comment, Edit, Forge, Head, Merging, NewPull, Pull, Remark, Slug, Thread};

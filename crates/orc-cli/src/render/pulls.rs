@@ -56,11 +56,28 @@ fn state(pull: &LinkedPull) -> String {
         facts.push(pull.state.to_string());
     }
     if is_open {
-        for state in [CheckState::Failed, CheckState::Pending, CheckState::Passed] {
+        for state in [
+            CheckState::Failed,
+            CheckState::Cancelled,
+            CheckState::Pending,
+            CheckState::Passed,
+        ] {
             if let Some(checks) = checks_in_state(pull, state) {
                 facts.push(format!("checks {state}: {checks}"));
             }
         }
+    }
+    if is_open && pull.readiness.queued {
+        facts.push("in the merge queue".into());
+    }
+    if is_open && pull.readiness.behind {
+        facts.push("behind its base".into());
+    }
+    if is_open && !pull.readiness.blocked_by.is_empty() {
+        facts.push(format!(
+            "depends on {}",
+            pull.readiness.blocked_by.join(", ")
+        ));
     }
     let reviews = pull.readiness.reviews;
     if reviews != Reviews::NotRequired {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use orc_forge::{
-    CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Remark, Site, Slug,
+    CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Remark, Reviews, Site, Slug,
 };
 use orc_model::config::{ForgeKind, Strategy};
 use orc_model::error::Result;
@@ -12,7 +12,7 @@ use orc_model::names::Branch;
 use orc_sys::host::Host;
 use orc_sys::process::Cancel;
 use orc_testkit::Workspace;
-use orc_testkit::forge::{By, FakeGithub, Fault, OWNER, TestForge};
+use orc_testkit::forge::{By, FakeGithub, Fault, Job, OWNER, TestForge, TokenKind};
 
 /// The repo `api`, with the branch `feat/sso` pushed.
 struct Scene {
@@ -54,6 +54,13 @@ impl Scene {
         let scene = Self::new();
         let pull = scene.create("").unwrap();
         (scene, pull)
+    }
+
+    /// Returns the name and the state of each check on `pull`.
+    fn checks(&self, pull: &Pull) -> Vec<String> {
+        let checks = self.forge.readiness(pull).unwrap().checks;
+        let describe = |check: &orc_forge::Check| format!("{} {}", check.name, check.state);
+        checks.iter().map(describe).collect()
     }
 }
 
@@ -304,4 +311,125 @@ fn an_expired_token_is_named_by_its_source_and_no_error_shows_it() {
             .to_string(),
         "forge_auth"
     );
+}
+
+#[test]
+fn a_green_job_hides_no_red_one_of_another_workflow_or_event() {
+    for token in [TokenKind::Writer, TokenKind::FineGrained] {
+        let (scene, pull) = Scene::open();
+        scene.github.configure("api", |repo| repo.token = token);
+        for (workflow, event, conclusion) in [
+            (1, "pull_request", "failure"),
+            (2, "push", "failure"),
+            (2, "pull_request", "failure"),
+            (2, "pull_request", "success"),
+        ] {
+            let job = Job {
+                workflow,
+                event,
+                ..Job::new("build", conclusion)
+            };
+            scene.github.actions_job("api", pull.head.as_str(), job);
+        }
+        assert_eq!(
+            scene.checks(&pull),
+            ["build failed", "build passed", "build failed"]
+        );
+    }
+}
+
+#[test]
+fn a_workflow_that_has_started_no_job_is_not_taken_for_green() {
+    let (scene, pull) = Scene::open();
+    for (workflow, conclusion) in [(1, "action_required"), (2, "startup_failure")] {
+        let job = Job {
+            workflow,
+            ..Job::new("", conclusion)
+        };
+        scene.github.actions_job("api", pull.head.as_str(), job);
+    }
+    assert_eq!(
+        scene.checks(&pull),
+        ["Workflow 1 pending", "Workflow 2 failed"]
+    );
+}
+
+#[test]
+fn a_check_that_a_fine_grained_token_cannot_read_still_counts() {
+    let (scene, pull) = Scene::open();
+    let (github, head) = (&scene.github, pull.head.as_str());
+    github.configure("api", |repo| repo.token = TokenKind::FineGrained);
+    github.check_run("api", head, "lint", Some("failure"), "");
+    assert_eq!(
+        scene.checks(&pull),
+        ["a check that the token cannot read pending"]
+    );
+
+    github.protect("api", 0, &["ci"]);
+    assert_eq!(scene.checks(&pull)[0], "ci pending");
+    github.check_run("api", head, "ci", Some("success"), "");
+    assert!(scene.checks(&pull).contains(&"ci passed".to_owned()));
+    assert_eq!(github.count("GET", "/check-runs"), 1);
+}
+
+#[test]
+fn approvals_that_a_ruleset_requires_are_awaited() {
+    let (scene, pull) = Scene::open();
+    let reviews = || scene.forge.readiness(&pull).unwrap().reviews;
+    scene
+        .github
+        .configure("api", |repo| repo.ruleset_approvals = 1);
+    assert_eq!(reviews(), Reviews::Awaited);
+    scene.github.review("api", 1, true, "");
+    assert_eq!(reviews(), Reviews::Approved);
+    scene
+        .github
+        .configure("api", |repo| repo.ruleset_approvals = 2);
+    assert_eq!(reviews(), Reviews::Awaited);
+}
+
+#[test]
+fn a_long_title_is_shortened_without_cutting_a_number() {
+    let scene = Scene::new();
+    let start = "é".repeat(251);
+    let new = NewPull {
+        title: &format!("{start} #12345 and more"),
+        body: "",
+        head: Head {
+            owner: OWNER,
+            branch: &Branch::new("feat/sso"),
+        },
+        base: &Branch::new("main"),
+        draft: false,
+    };
+    assert_eq!(
+        scene.forge.create(&new).unwrap().title,
+        format!("{start} #…")
+    );
+}
+
+#[test]
+fn the_api_version_that_names_the_merge_commit_is_asked_for() {
+    let (scene, _) = Scene::open();
+    scene.github.merge("api", 1, "squash");
+    let merged_as = scene.forge.pull(1).unwrap().merged_as.unwrap();
+    assert_eq!(merged_as.as_str(), scene.github.tip("api", "main"));
+}
+
+#[test]
+fn polling_uses_up_no_requests_until_something_changes() {
+    let (scene, pull) = Scene::open();
+    let (github, head) = (&scene.github, pull.head.as_str());
+    for name in ["a", "b", "c"] {
+        github.set_status("api", head, name, "pending");
+    }
+    let poll = || scene.checks(&scene.forge.pull(1).unwrap());
+    // The first poll settles whether the pull request can merge.
+    poll();
+    let before = poll();
+    let used = github.rate_limit_used();
+    assert_eq!((poll(), github.rate_limit_used()), (before, used));
+
+    github.set_status("api", head, "c", "failure");
+    assert_eq!(poll(), ["a pending", "b pending", "c failed"]);
 }

@@ -43,6 +43,7 @@ mod git_hooks;
 mod git_locks;
 mod git_wrapper;
 mod github;
+mod github_rules;
 mod giving_up;
 mod goals;
 mod held;

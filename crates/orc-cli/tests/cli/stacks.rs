@@ -156,3 +156,26 @@ fn a_stack_does_not_replace_a_pull_request_that_someone_has_added_to() {
         .error("remote_ahead");
     assert_eq!(states(&github, "app"), ["open"]);
 }
+
+#[test]
+fn a_retargeted_layer_gets_its_ci() {
+    for requires_up_to_date in [false, true] {
+        let (ws, github) = stacked();
+        github.protect("app", 0, &["ci"]);
+        github.check_run(
+            "app",
+            &github.pulls("app")[0].head,
+            "ci",
+            Some("success"),
+            "",
+        );
+        github.configure("app", |repo| {
+            repo.job_on_push = Some("ci");
+            repo.requires_up_to_date = requires_up_to_date;
+        });
+        github.commit_on("app", "main", "theirs", "x");
+        ws.config("run.timeout = '2m'").orc("land").succeeds();
+        assert_eq!(states(&github, "app"), ["merged"; 3]);
+        assert_all_landed(&ws);
+    }
+}

@@ -13,7 +13,7 @@ use orc_model::config::Strategy;
 use orc_model::names::{Branch, Oid};
 use orc_sys::host::Host;
 use orc_sys::process::Cancel;
-use orc_testkit::forge::{By, FakeGithub, Gitea, ORC_USER, OWNER, TestForge};
+use orc_testkit::forge::{By, FakeGithub, Gitea, Job, ORC_USER, OWNER, TestForge, TokenKind};
 use orc_testkit::{Workspace, wait_until};
 use serde_json::json;
 
@@ -551,6 +551,162 @@ fn github_jobs_rulesets_and_refusals_fit_its_description() {
             },
         )
         .unwrap_err();
+}
+
+#[test]
+#[ignore = "needs the programs of .ci/install-programs"]
+fn github_actions_tokens_and_the_merge_queue_fit_its_description() {
+    let server = validated_github();
+    let scene = Scene::on(&server);
+    let (forge, pull) = (&scene.forge, scene.open("feat/a", "a.txt"));
+    let job = Job {
+        annotation: "It is odd",
+        log: "It broke",
+        ..Job::new("build", "failure")
+    };
+    server.actions_job("api", pull.head.as_str(), job);
+    let check = forge.readiness(&pull).unwrap().checks.remove(0);
+    let report = forge.failure_report(&check).unwrap();
+    assert!(
+        report.contains("It is odd") && report.contains("It broke"),
+        "{report}"
+    );
+
+    server.configure("api", |repo| repo.token = TokenKind::FineGrained);
+    assert_eq!(scene.checks(&pull), ["build failed"]);
+    assert!(forge.failure_report(&check).unwrap().contains("It broke"));
+    server.configure("api", |repo| repo.token = TokenKind::Reader);
+    server.comment("api", 1, By::Writer, "a.txt", 1, "Why?");
+    assert!(forge.reviewer_can_write(1, "writer").unwrap());
+    assert!(!forge.merge_rules(1, &pull.base).unwrap().may_merge);
+
+    server.configure("api", |repo| {
+        repo.token = TokenKind::App;
+        repo.has_merge_queue = true;
+        repo.ruleset_approvals = 1;
+    });
+    assert_eq!(forge.user().unwrap(), "orc[bot]");
+    assert!(matches!(
+        scene.merge(&pull, Strategy::Merge),
+        Merging::Refused(_)
+    ));
+    server.review("api", 1, true, "");
+    for _ in 0..2 {
+        assert_eq!(scene.merge(&pull, Strategy::Merge), Merging::Queued);
+    }
+    assert!(forge.readiness(&pull).unwrap().queued);
+}
+
+/// Changes the rule that protects `main` of `api`.
+fn change_protection(server: &Gitea, change: serde_json::Value) {
+    let path = format!("/repos/{OWNER}/api/branch_protections/main");
+    server.api(None, "PATCH", &path, change);
+}
+
+#[test]
+#[ignore = "needs the programs of .ci/install-programs"]
+fn gitea_counts_a_stale_approval_only_where_it_is_known_to() {
+    let server = Gitea::start(&installed("bin/gitea"));
+    let scene = Scene::on(&server);
+    let pull = scene.open("feat/a", "a.txt");
+    server.protect("api", 1, &[]);
+    change_protection(&server, json!({"ignore_stale_approvals": true}));
+    server.review("api", 1, true, "Good");
+    assert_eq!(scene.reviews(&pull), Reviews::Approved);
+
+    let head = Oid::new(server.commit_on("api", "feat/a", "more", "more"));
+    let pull = Pull { head, ..pull };
+    wait_until("the approval is stale", || {
+        scene.reviews(&pull) == Reviews::Awaited
+    });
+    let admin = connect(
+        &server,
+        &scene.ws,
+        &server.new_token(None, "write:repository"),
+    );
+    assert_eq!(admin.readiness(&pull).unwrap().reviews, Reviews::Awaited);
+    change_protection(&server, json!({"ignore_stale_approvals": false}));
+    assert_eq!(admin.readiness(&pull).unwrap().reviews, Reviews::Approved);
+}
+
+#[test]
+#[ignore = "needs the programs of .ci/install-programs"]
+fn gitea_names_what_stops_a_merge() {
+    let server = Gitea::start(&installed("bin/gitea"));
+    let scene = Scene::on(&server);
+    let (forge, pull) = (&scene.forge, scene.open("feat/a", "a.txt"));
+    let repo = format!("/repos/{OWNER}/api");
+    let issue = server.api(
+        None,
+        "POST",
+        &format!("{repo}/issues"),
+        json!({"title": "First"}),
+    );
+    let url = issue["html_url"].as_str().unwrap();
+    let dependency = json!({"owner": OWNER, "repo": "api", "index": 2});
+    server.api(
+        None,
+        "POST",
+        &format!("{repo}/issues/1/dependencies"),
+        dependency,
+    );
+    assert_eq!(forge.readiness(&pull).unwrap().blocked_by, [url]);
+    assert_eq!(
+        scene.merge(&pull, Strategy::Merge),
+        Merging::Refused(format!("it depends on {url}"))
+    );
+    server.api(
+        None,
+        "PATCH",
+        &format!("{repo}/issues/2"),
+        json!({"state": "closed"}),
+    );
+    assert!(forge.readiness(&pull).unwrap().blocked_by.is_empty());
+
+    server.commit_on("api", "main", "theirs", "x");
+    server.protect("api", 0, &[]);
+    change_protection(&server, json!({"block_on_outdated_branch": true}));
+    let other = scene.open("feat/b", "b.txt");
+    assert_eq!(scene.merge(&other, Strategy::Merge), Merging::Behind);
+
+    assert!(forge.merge_rules(1, &pull.base).unwrap().may_merge);
+    let only_writer =
+        json!({"enable_merge_whitelist": true, "merge_whitelist_usernames": ["writer"]});
+    change_protection(&server, only_writer);
+    let squash_only =
+        json!({"has_pull_requests": true, "allow_merge_commits": false, "allow_rebase": false});
+    server.api(None, "PATCH", &repo, squash_only);
+    let rules = forge.merge_rules(1, &pull.base).unwrap();
+    assert_eq!(
+        (rules.may_merge, rules.strategies),
+        (false, vec![Strategy::Squash])
+    );
+
+    let reader = connect(
+        &server,
+        &scene.ws,
+        &server.new_token(Some("stranger"), "all"),
+    );
+    let status = reader.set_status(&pull.head, "orc/order", CheckState::Passed, "Its turn");
+    assert!(!status.unwrap());
+}
+
+#[test]
+#[ignore = "needs the programs of .ci/install-programs"]
+fn doctor_names_the_scopes_that_a_gitea_token_lacks() {
+    let server = Gitea::start(&installed("bin/gitea"));
+    let ws = Workspace::lone();
+    server.host(ws.worker("ok").checks(["true"]), "app");
+    let use_token = |scopes| {
+        ws.env("GITEA_TOKEN", &server.new_token(Some(ORC_USER), scopes));
+    };
+    use_token("write:repository");
+    ws.orc("doctor")
+        .fails()
+        .says("lacks `read:user`")
+        .says("`write:issue`");
+    use_token("read:user,write:repository,write:issue");
+    ws.orc("doctor").says("knows the token as `orc`");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use orc_forge::Pull;
 use orc_model::error::{Code, Error, Result};
 use orc_model::landing::pull::PullFacts;
 use orc_model::landing::rounds::{IfNotReady, Round};
+use orc_model::readiness::{PullState, Reviews};
 use orc_model::records::Flow;
 use orc_store::LinkedPull;
 use orc_sys::parallel;
@@ -72,6 +73,13 @@ pub fn land_pulls(
 fn round(ws: &Workspace, forges: &Forges, flow: &Flow, watch: Watch) -> Result<Round> {
     refuse_unready(ws, flow, LandOptions::default())?;
     let pulls = forges.refresh(flow)?;
+    // A queue may merge at any moment, so nothing is fetched, pushed or merged until it is done.
+    for (pull, _) in &pulls {
+        if pull.state == PullState::Open && forges.is_queued(pull)? {
+            let reason = format!("{} is in the merge queue", pull.label());
+            return Ok(Round::NotReady(vec![reason]));
+        }
+    }
     let mut repos = Vec::new();
     for part in flow.remaining_parts() {
         repos.push(ws.repo(&part.repo)?);
@@ -90,7 +98,7 @@ fn round(ws: &Workspace, forges: &Forges, flow: &Flow, watch: Watch) -> Result<R
         ws.store.write(|db| journal::finish_flow(db, &flow.id))?;
         return Ok(Round::Done);
     }
-    if let Some(not_ready) = get_ready(ws, forges, flow, &proposals, &pulls, watch)? {
+    if let Some(not_ready) = get_ready(ws, forges, flow, &mut proposals, &pulls, watch)? {
         return Ok(not_ready);
     }
 
@@ -118,19 +126,30 @@ fn get_ready(
     ws: &Workspace,
     forges: &Forges,
     flow: &Flow,
-    proposals: &[Proposal],
+    proposals: &mut [Proposal],
     pulls: &[(LinkedPull, Option<Pull>)],
     watch: Watch,
 ) -> Result<Option<Round>> {
     let mut reasons = Vec::new();
     let mut outdated = Vec::new();
-    for proposal in proposals {
+    for (index, proposal) in proposals.iter_mut().enumerate() {
         forges.refuse_undoing(flow, proposal, IfClosed::Refuse)?;
+        if let Some(bottom) = &proposal.layers[0].open_pull {
+            // This finds a merge that the forge would refuse before any repo has merged.
+            forges.merge_strategy(&bottom.repo, bottom.number, &bottom.base)?;
+        }
         match inspect(flow, proposal, pulls)? {
-            Inspection::Outdated => outdated.push(proposal),
-            Inspection::WaitsFor(own) => reasons.extend(own),
+            Inspection::Outdated => outdated.push(index),
+            Inspection::WaitsFor(own) => {
+                if should_update(forges, proposal) && proposal.update_bottom()? {
+                    outdated.push(index);
+                }
+                reasons.extend(own);
+            }
         }
     }
+    let proposals = &*proposals;
+    let outdated: Vec<&Proposal> = outdated.iter().map(|&index| &proposals[index]).collect();
     if outdated.is_empty() {
         forges.post_order_statuses(flow)?;
         return Ok((!reasons.is_empty()).then_some(Round::NotReady(reasons)));
@@ -147,6 +166,16 @@ fn get_ready(
     // CI needs a moment to report that it has started on the new heads.
     let reason = "the pull requests were updated, and their CI has not started yet".to_owned();
     Ok(Some(Round::NotReady(vec![reason])))
+}
+
+/// Returns whether it is time to merge the base into the lowest pull request of `proposal`.
+///
+/// That waits for the approvals, since the base may move many times before they come.
+fn should_update(forges: &Forges, proposal: &Proposal) -> bool {
+    let Some(bottom) = &proposal.layers[0].open_pull else {
+        return false;
+    };
+    forges.is_behind(bottom) && bottom.readiness.reviews != Reviews::Awaited
 }
 
 enum Inspection {
@@ -194,11 +223,14 @@ fn inspect(
                 known.label()
             ));
         }
+        let urls = pulls.iter().map(|(pull, _)| pull.url.as_str());
+        let earlier: Vec<&str> = urls.take_while(|url| *url != known.url).collect();
         let facts = PullFacts {
             label: &known.label(),
             is_draft: known.draft,
             readiness: &known.readiness,
             own_status: ORDER_STATUS,
+            merges_after: &earlier,
         };
         reasons.extend(facts.reasons_to_wait(&flow.branch)?);
     }

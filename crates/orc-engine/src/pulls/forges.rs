@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use orc_forge::{Edit, Forge, Head, Pull, Site};
 use orc_model::error::Result;
@@ -9,6 +10,7 @@ use orc_model::names::{Branch, RepoName};
 use orc_sys::process::Cancel;
 use parking_lot::Mutex;
 
+use super::merge_memory::MergeMemory;
 use super::site::site_of;
 use crate::workspace::Workspace;
 
@@ -16,6 +18,8 @@ use crate::workspace::Workspace;
 pub struct Connection {
     pub site: Site,
     pub forge: Arc<dyn Forge>,
+    /// Whether the forge has refused a commit status from this token.
+    pub(super) refuses_statuses: AtomicBool,
 }
 
 impl Connection {
@@ -48,6 +52,7 @@ pub struct Forges<'a> {
     pub(super) ws: &'a Workspace,
     pub(super) cancel: &'a Cancel,
     connected: Mutex<HashMap<RepoName, Arc<Connection>>>,
+    pub(super) merges: Mutex<MergeMemory>,
 }
 
 impl<'a> Forges<'a> {
@@ -56,6 +61,7 @@ impl<'a> Forges<'a> {
             ws,
             cancel,
             connected: Mutex::default(),
+            merges: Mutex::default(),
         }
     }
 
@@ -71,7 +77,11 @@ impl<'a> Forges<'a> {
         }
         let site = site_of(self.ws.repo(repo)?)?;
         let forge = site.connect(self.ws.host(), self.cancel)?;
-        let connection = Arc::new(Connection { site, forge });
+        let connection = Arc::new(Connection {
+            site,
+            forge,
+            refuses_statuses: AtomicBool::new(false),
+        });
         connected.insert(repo.clone(), Arc::clone(&connection));
         Ok(connection)
     }

@@ -21,6 +21,7 @@ mod folded;
 mod forges;
 mod layers;
 mod links;
+mod merge_memory;
 mod merged_record;
 mod new_base;
 mod order_status;

@@ -1,5 +1,7 @@
 //! Posts a commit status on each pull request that says whether it is its turn to merge.
 
+use std::sync::atomic::Ordering;
+
 use orc_model::error::Result;
 use orc_model::readiness::{CheckState, PullState};
 use orc_model::records::Flow;
@@ -12,6 +14,8 @@ pub const ORDER_STATUS: &str = "orc/merge-order";
 
 impl Forges<'_> {
     /// Sets each open pull request's status, which is pending until all before it have merged.
+    ///
+    /// It leaves out a repo in which the token may not set statuses, as when working from a fork.
     pub fn post_order_statuses(&self, flow: &Flow) -> Result<()> {
         let mut pulls = self.ws.store.read(|db| db.pulls(&flow.id))?;
         // A closed one has not merged either. It counts until its repo is dropped from the flow.
@@ -25,13 +29,18 @@ impl Forges<'_> {
             }
             let (state, description) = status_after(&pulls[..index]);
             // A forge keeps only so many statuses for a commit, so none is posted twice.
+            // A required status that nobody has set is listed as pending, but has no description.
             let checks = &pull.readiness.checks;
-            let is_posted = checks
-                .iter()
-                .any(|check| check.name == ORDER_STATUS && check.state == state);
-            if !is_posted {
-                let forge = &self.of(&pull.repo)?.forge;
-                forge.set_status(&pull.head, ORDER_STATUS, state, &description)?;
+            let is_posted = checks.iter().any(|check| {
+                check.name == ORDER_STATUS && check.state == state && !check.details.is_empty()
+            });
+            let connection = self.of(&pull.repo)?;
+            if is_posted || connection.refuses_statuses.load(Ordering::Relaxed) {
+                continue;
+            }
+            let forge = &connection.forge;
+            if !forge.set_status(&pull.head, ORDER_STATUS, state, &description)? {
+                connection.refuses_statuses.store(true, Ordering::Relaxed);
             }
         }
         Ok(())

@@ -1,13 +1,15 @@
 //! Defines the pull requests that a flow should have in a repo: one, or a stack with a layer for
 //! each slice.
 
-use orc_git::Repo;
 use orc_git::withdrawn::Commit;
+use orc_git::{Repo, Signature};
+use orc_model::error::Result;
 use orc_model::names::{Branch, Oid};
 use orc_model::records::Part;
 use orc_store::LinkedPull;
 
 use super::published::Published;
+use crate::targets::{self, Joined};
 
 /// One pull request that is still to merge.
 #[derive(Clone, Debug)]
@@ -74,6 +76,28 @@ impl Proposal<'_> {
     /// Returns the highest layer, whose head has all of the flow's changes.
     pub fn top(&self) -> &Layer {
         &self.layers[self.layers.len() - 1]
+    }
+
+    /// Merges the base into the lowest layer, as a forge's "Update branch" button would. Returns
+    /// `false` if the layer has the base already, or conflicts with it.
+    ///
+    /// The layers above follow in the next proposal, once this one has been published.
+    pub fn update_bottom(&mut self) -> Result<bool> {
+        let bottom = &mut self.layers[0];
+        let message = format!("Merge {} into {}", bottom.base, bottom.branch);
+        match targets::join(
+            self.repo,
+            &bottom.head,
+            &self.upstream,
+            &message,
+            Signature::User,
+        )? {
+            Joined::Commit(commit) if commit != bottom.head => {
+                bottom.head = commit;
+                Ok(true)
+            }
+            Joined::Commit(_) | Joined::Conflict(_) => Ok(false),
+        }
     }
 
     /// Returns whether a pull request has `commit` already, or the commit that it was rebased from.

@@ -1,6 +1,8 @@
 //! Makes the forges match the proposals. Every step looks before it acts, so it can be repeated
 //! after a crash.
 
+use std::sync::atomic::Ordering;
+
 use orc_forge::{Edit, NewPull, Pull};
 use orc_git::PRE_PUSH;
 use orc_model::commit_message;
@@ -14,6 +16,7 @@ use orc_sys::crash;
 use orc_sys::progress::Watch;
 
 use super::forges::Forges;
+use super::order_status::ORDER_STATUS;
 use super::proposal::{Layer, Proposal};
 use super::records::new_record;
 use super::safety_checks::refuse_retargeted;
@@ -62,7 +65,16 @@ impl Forges<'_> {
         }
         crash::point();
         self.update_links(flow, options.style)?;
-        self.post_order_statuses(flow)
+        self.post_order_statuses(flow)?;
+        for proposal in proposals {
+            let repo = &proposal.repo.name;
+            if self.of(repo)?.refuses_statuses.load(Ordering::Relaxed) {
+                watch.notice(&format!(
+                    "the token may not set commit statuses in repo `{repo}`, so `{ORDER_STATUS}` is left out there"
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// Runs the repo's `pre-push` hook for each layer, so that a refusal comes before any push.

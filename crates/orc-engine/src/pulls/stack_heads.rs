@@ -92,17 +92,20 @@ fn stack_start(state: &BranchState) -> Result<Oid> {
     Ok(landing.clone())
 }
 
-/// Returns the commit by which the `landed` layer is in the base. That is its own head after a
-/// plain merge, and the commit that the forge made after a squash.
+/// Returns the commit by which the `landed` layer is in the base: the one that the forge made, or
+/// else the layer's own head.
+///
+/// Building on the forge's commit gives the next layer a new head even after a plain merge. It
+/// needs one, because a change of base starts no CI, and a push after that change does.
 fn commit_on_base<'a>(state: &BranchState, landed: &'a Published) -> Result<Option<&'a Oid>> {
-    let head = landed.tip().unwrap_or(&landed.pull.head);
-    if state.repo.has_in_history(&state.base.tip, head)? {
-        return Ok(Some(head));
-    }
     if let Some(merge) = &landed.pull.merged_as
         && state.repo.has_in_history(&state.base.tip, merge)?
     {
         return Ok(Some(merge));
+    }
+    let head = landed.tip().unwrap_or(&landed.pull.head);
+    if state.repo.has_in_history(&state.base.tip, head)? {
+        return Ok(Some(head));
     }
     Ok(None)
 }

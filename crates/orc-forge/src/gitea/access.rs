@@ -1,7 +1,10 @@
-//! Works out who may write to a repo, which Gitea tells directly only to its administrators.
+//! Works out what the token may do on Gitea, and who may write to a repo, which Gitea tells directly
+//! only to its administrators.
 
 use orc_model::error::Result;
 use serde::Deserialize;
+use serde_json::json;
+use ureq::http::Method;
 
 use super::client::{Client, User};
 use crate::http::escape;
@@ -80,4 +83,21 @@ fn infer_can_write(client: &Client, user: &str) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+/// Returns the scopes that orc needs and the token lacks.
+///
+/// A token cannot list its own scopes, but Gitea checks them before anything else. So this asks for
+/// an empty change to number 0, which no issue or pull request has.
+pub fn missing_scopes(client: &Client) -> Result<Vec<&'static str>> {
+    let mut missing = Vec::new();
+    if client.http.get("/user")?.lacks_scope() {
+        missing.push("read:user");
+    }
+    for (scope, path) in [("write:repository", "pulls/0"), ("write:issue", "issues/0")] {
+        if client.send(Method::PATCH, path, &json!({}))?.lacks_scope() {
+            missing.push(scope);
+        }
+    }
+    Ok(missing)
 }

@@ -36,6 +36,11 @@ impl Client {
         self.http.get("/user")?.decode()
     }
 
+    /// Returns the repo's own settings.
+    pub fn repo(&self) -> Result<Response> {
+        self.http.get(self.full_path("").trim_end_matches('/'))
+    }
+
     pub fn get(&self, path: &str) -> Result<Response> {
         self.http.get(&self.full_path(path))
     }

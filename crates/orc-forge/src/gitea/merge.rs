@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use orc_model::config::Strategy;
 use orc_model::error::Result;
-use orc_model::names::Oid;
+use orc_model::landing::merge_rules::{MergeRules, strategy_name};
+use orc_model::names::{Branch, Oid};
 use orc_model::readiness::PullState;
 use orc_sys::retry::Backoff;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ureq::http::Method;
 
 use super::client::Client;
-use super::pulls;
+use super::{dependencies, pulls};
 use crate::forge::Merging;
+use crate::http::escape;
 
 const MAX_TRIES: u32 = 30;
 const PAUSE: Duration = Duration::from_secs(1);
@@ -25,14 +27,50 @@ struct MergeRequest<'a> {
     delete_branch_after_merge: bool,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RepoSettings {
+    allow_merge_commits: Option<bool>,
+    allow_squash_merge: Option<bool>,
+    allow_rebase: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct BranchAccess {
+    user_can_merge: Option<bool>,
+}
+
+/// Returns who may merge into `base`, and how. What Gitea does not mention counts as allowed.
+pub fn rules(client: &Client, base: &Branch) -> Result<MergeRules> {
+    let settings: RepoSettings = client.repo()?.decode()?;
+    let path = format!("branches/{}", escape(base.as_str()));
+    let branch: BranchAccess = client.get(&path)?.decode_if_found()?;
+    let mut strategies = Vec::new();
+    for (strategy, is_allowed) in [
+        (Strategy::Merge, settings.allow_merge_commits),
+        (Strategy::Squash, settings.allow_squash_merge),
+        (Strategy::Rebase, settings.allow_rebase),
+    ] {
+        if is_allowed != Some(false) {
+            strategies.push(strategy);
+        }
+    }
+    Ok(MergeRules {
+        may_merge: branch.user_can_merge != Some(false),
+        strategies,
+    })
+}
+
 pub fn merge(client: &Client, number: u32, head: &Oid, strategy: Strategy) -> Result<Merging> {
-    let method = match strategy {
-        Strategy::Merge => "merge",
-        Strategy::Squash => "squash",
-        Strategy::Rebase => "rebase",
-    };
+    // Gitea would answer with a 500 that gives no reason.
+    let dependencies = dependencies::open(client, number)?;
+    if !dependencies.is_empty() && pulls::get(client, number)?.state == PullState::Open {
+        let reason = format!("it depends on {}", dependencies.join(", "));
+        return Ok(Merging::Refused(reason));
+    }
     let request = MergeRequest {
-        method,
+        method: strategy_name(strategy),
         head_commit_id: head,
         delete_branch_after_merge: false,
     };
@@ -68,6 +106,7 @@ fn try_merge(client: &Client, number: u32, request: &MergeRequest) -> Result<Opt
     }
     let is_temporary = reason.contains("try again") || reason.contains("push out of date");
     match response.status {
+        405 if reason.contains("behind the base") => Ok(Some(Merging::Behind)),
         405 | 409 if is_temporary => Ok(None),
         409 if reason.is_empty() => Ok(Some(Merging::Refused("it conflicts with its base".into()))),
         405 | 409 | 422 | 423 => Ok(Some(Merging::Refused(reason))),

@@ -2,6 +2,7 @@
 
 mod access;
 mod client;
+mod dependencies;
 mod merge;
 mod pulls;
 mod readiness;
@@ -10,14 +11,15 @@ mod threads;
 
 use orc_model::config::Strategy;
 use orc_model::error::Result;
-use orc_model::names::Oid;
+use orc_model::landing::merge_rules::MergeRules;
+use orc_model::names::{Branch, Oid};
 use orc_model::readiness::{CheckState, Readiness};
 use ureq::http::Method;
 
 use self::client::Client;
 use crate::forge::{Edit, Forge, Head, Merging, NewPull, Pull, Remark, Slug, Thread};
 use crate::http::Http;
-use crate::status::NewStatus;
+use crate::status::{NewStatus, was_accepted};
 
 pub struct Gitea {
     client: Client,
@@ -38,6 +40,10 @@ impl Forge for Gitea {
 
     fn can_write(&self, user: &str) -> Result<bool> {
         access::can_write(&self.client, user)
+    }
+
+    fn missing_scopes(&self) -> Result<Vec<&'static str>> {
+        access::missing_scopes(&self.client)
     }
 
     fn pull(&self, number: u32) -> Result<Pull> {
@@ -66,12 +72,14 @@ impl Forge for Gitea {
         name: &str,
         state: CheckState,
         description: &str,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let status = NewStatus::new(name, state, description);
         let path = format!("statuses/{commit}");
-        self.client
-            .send(Method::POST, &path, &status)?
-            .require_success()
+        was_accepted(&self.client.send(Method::POST, &path, &status)?)
+    }
+
+    fn merge_rules(&self, _number: u32, base: &Branch) -> Result<MergeRules> {
+        merge::rules(&self.client, base)
     }
 
     fn merge(&self, number: u32, head: &Oid, strategy: Strategy) -> Result<Merging> {

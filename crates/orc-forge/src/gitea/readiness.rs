@@ -6,6 +6,7 @@ use orc_model::readiness::{Check, CheckState, Readiness, Reviews};
 use serde::Deserialize;
 
 use super::client::Client;
+use super::dependencies;
 use super::reviews::{self, Review, ReviewState};
 use crate::forge::Pull;
 use crate::http::escape;
@@ -19,6 +20,14 @@ struct Requirements {
     /// Glob patterns, each of which some check must match.
     status_check_contexts: Vec<String>,
     required_approvals: i64,
+    /// Only an administrator is told this.
+    effective_branch_protection_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ProtectionRule {
+    ignore_stale_approvals: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,17 +54,47 @@ pub fn read(client: &Client, pull: &Pull) -> Result<Readiness> {
     let statuses = client.list_with(&path, |page: StatusPage| page.statuses)?;
     let mut checks: Vec<_> = statuses.into_iter().map(Status::into_check).collect();
     for pattern in requirements.check_patterns() {
-        if !any_check_matches(&checks, pattern) {
+        if !mark_as_required(&mut checks, pattern) {
             checks.push(unreported_check(pattern.to_owned()));
         }
     }
     checks.sort_by(|a, b| a.name.cmp(&b.name));
 
-    let reviews = reviews::list(client, pull.number)?;
+    let mut reviews = reviews::list(client, pull.number)?;
+    let is_stale_approval = |review: &Review| review.stale && review.state == ReviewState::Approved;
+    if reviews.iter().any(is_stale_approval) && !accepts_stale_approvals(client, &requirements)? {
+        for review in &mut reviews {
+            if is_stale_approval(review) {
+                review.official = false;
+            }
+        }
+    }
     Ok(Readiness {
         checks,
         reviews: summarize_reviews(&reviews, requirements.required_approvals),
+        blocked_by: dependencies::open(client, pull.number)?,
+        ..Readiness::default()
     })
+}
+
+/// Returns whether the base is known to count an approval of an earlier diff.
+///
+/// Only an administrator can read that. For others, it is safer to wait for a new approval than to
+/// have the merge refused after other repos have merged.
+fn accepts_stale_approvals(client: &Client, requirements: &Requirements) -> Result<bool> {
+    if requirements.required_approvals == 0 {
+        return Ok(true);
+    }
+    let name = &requirements.effective_branch_protection_name;
+    if name.is_empty() {
+        return Ok(false);
+    }
+    let response = client.get(&format!("branch_protections/{}", escape(name)))?;
+    if !response.is_success() {
+        return Ok(false);
+    }
+    let rule: ProtectionRule = response.decode()?;
+    Ok(rule.ignore_stale_approvals != Some(true))
 }
 
 impl Requirements {
@@ -75,11 +114,17 @@ impl Requirements {
     }
 }
 
-fn any_check_matches(checks: &[Check], pattern: &str) -> bool {
+/// Marks the checks that match `pattern` as required, and returns whether there are any.
+fn mark_as_required(checks: &mut [Check], pattern: &str) -> bool {
     let glob = Glob::new(pattern).ok().map(|glob| glob.compile_matcher());
-    checks.iter().any(|check| {
-        check.name == pattern || glob.as_ref().is_some_and(|glob| glob.is_match(&check.name))
-    })
+    let mut any_matches = false;
+    for check in checks {
+        if check.name == pattern || glob.as_ref().is_some_and(|glob| glob.is_match(&check.name)) {
+            check.required = true;
+            any_matches = true;
+        }
+    }
+    any_matches
 }
 
 /// Returns what the reviews add up to. Only official ones count, and a single request for changes
@@ -108,14 +153,15 @@ impl Status {
     fn into_check(self) -> Check {
         let state = match self.status.as_str() {
             "success" | "skipped" | "warning" => CheckState::Passed,
+            // Gitea Actions reports a cancelled job as a failure with these words.
+            "failure" if self.description == "Has been cancelled" => CheckState::Cancelled,
             "failure" | "error" => CheckState::Failed,
             _ => CheckState::Pending,
         };
         Check {
-            name: self.context,
-            state,
             url: check_url(self.target_url),
             details: self.description,
+            ..Check::new(self.context, state)
         }
     }
 }

@@ -18,6 +18,8 @@ pub struct Review {
     pub body: String,
     /// Whether the review counts. That of a user who may only read does not.
     pub official: bool,
+    /// Whether the diff has changed since the review.
+    pub stale: bool,
     dismissed: bool,
     pub comments_count: Option<i64>,
 }

@@ -1,6 +1,7 @@
 //! Queries GitHub's GraphQL API, which pages by cursor and reports failures with status 200.
 
 use orc_model::error::{Code, Error, Result};
+use orc_model::names::Oid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -30,6 +31,13 @@ pub enum Subject<'a> {
     Node {
         id: &'a str,
     },
+    /// A pull request, by its node's id, at one head.
+    Head {
+        id: &'a str,
+        head: &'a Oid,
+    },
+    /// The owner of the token, for whom no variable is needed.
+    Viewer {},
 }
 
 impl<'a> Subject<'a> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use orc_model::config::Strategy;
 use orc_model::error::{Code, Result};
+use orc_model::landing::merge_rules::strategy_name;
 use orc_model::names::Oid;
 use orc_model::readiness::PullState;
 use orc_sys::retry::Backoff;
@@ -11,7 +12,7 @@ use serde::Serialize;
 use ureq::http::Method;
 
 use super::client::Client;
-use super::pulls;
+use super::{merge_queue, pulls};
 use crate::forge::Merging;
 
 const MAX_TRIES: u32 = 7;
@@ -32,14 +33,13 @@ enum MergeAttempt {
 }
 
 pub fn merge(client: &Client, number: u32, head: &Oid, strategy: Strategy) -> Result<Merging> {
-    let merge_method = match strategy {
-        Strategy::Merge => "merge",
-        Strategy::Squash => "squash",
-        Strategy::Rebase => "rebase",
-    };
+    // This comes first, because a direct merge by an administrator would jump the queue.
+    if let Some(outcome) = merge_queue::enqueue(client, number, head)? {
+        return Ok(outcome);
+    }
     let request = MergeRequest {
         sha: head,
-        merge_method,
+        merge_method: strategy_name(strategy),
     };
     let mut backoff = Backoff::new(FIRST_PAUSE, 2.0, LONGEST_PAUSE);
     let mut tries = 0;
@@ -70,6 +70,7 @@ fn try_merge(client: &Client, number: u32, request: &MergeRequest) -> Result<Mer
     // have merged first.
     let current = pulls::get(client, number)?;
     let mergeable = current.mergeable;
+    let is_behind = current.mergeable_state == "behind";
     let pull = current.into_pull()?;
     match pull.state {
         PullState::Merged => return Ok(MergeAttempt::Finished(Merging::Merged)),
@@ -87,6 +88,7 @@ fn try_merge(client: &Client, number: u32, request: &MergeRequest) -> Result<Mer
     let reason = response.message();
     match response.status {
         409 => return Ok(MergeAttempt::Finished(Merging::HeadMoved)),
+        405 if is_behind => return Ok(MergeAttempt::Finished(Merging::Behind)),
         405 if is_temporary(&reason, mergeable) => return Ok(MergeAttempt::NotYet(reason)),
         405 | 422 => {}
         _ => response.require_success()?,

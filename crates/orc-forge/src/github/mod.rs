@@ -1,9 +1,15 @@
 //! Implements [`Forge`] for GitHub and GitHub Enterprise, with REST where possible and GraphQL for
 //! the rest.
 
+mod access;
+mod checks;
 mod client;
+mod failure_report;
 mod graphql;
 mod merge;
+mod merge_queue;
+mod merge_rules;
+mod protection;
 mod pulls;
 mod readiness;
 mod review;
@@ -11,16 +17,16 @@ mod threads;
 
 use orc_model::config::Strategy;
 use orc_model::error::Result;
-use orc_model::names::Oid;
-use orc_model::readiness::{CheckState, Readiness};
-use serde::Deserialize;
+use orc_model::landing::merge_rules::MergeRules;
+use orc_model::names::{Branch, Oid};
+use orc_model::readiness::{Check, CheckState, Readiness};
 use ureq::http::Method;
 
+use self::client::Client;
 pub use self::client::api_root;
-use self::client::{Client, User, required};
 use crate::forge::{Edit, Forge, Head, Merging, NewPull, Pull, Remark, Slug, Thread};
-use crate::http::{Http, escape};
-use crate::status::NewStatus;
+use crate::http::Http;
+use crate::status::{NewStatus, was_accepted};
 
 const MAX_STATUS_DESCRIPTION: usize = 140;
 
@@ -28,35 +34,25 @@ pub struct Github {
     client: Client,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Collaborator {
-    /// The basic role that is nearest to the user's actual one.
-    permission: String,
-}
-
 impl Github {
     pub fn new(http: Http, slug: Slug) -> Self {
         Self {
-            client: Client { http, slug },
+            client: Client::new(http, slug),
         }
     }
 }
 
 impl Forge for Github {
     fn user(&self) -> Result<String> {
-        let user: User = self.client.http.get("/user")?.decode()?;
-        required(user.login, "/login")
+        access::current_user(&self.client)
     }
 
     fn can_write(&self, user: &str) -> Result<bool> {
-        let path = format!("collaborators/{}/permission", escape(user));
-        // Bots and deleted accounts are not found.
-        let collaborator: Collaborator = self.client.get(&path)?.decode_if_found()?;
-        Ok(matches!(
-            collaborator.permission.as_str(),
-            "admin" | "write"
-        ))
+        Ok(access::can_write(&self.client, user)? == Some(true))
+    }
+
+    fn reviewer_can_write(&self, number: u32, user: &str) -> Result<bool> {
+        access::reviewer_can_write(&self.client, number, user)
     }
 
     fn pull(&self, number: u32) -> Result<Pull> {
@@ -76,10 +72,11 @@ impl Forge for Github {
     }
 
     fn readiness(&self, pull: &Pull) -> Result<Readiness> {
-        Ok(Readiness {
-            checks: readiness::checks(&self.client, pull)?,
-            reviews: readiness::reviews(&self.client, pull.number)?,
-        })
+        readiness::read(&self.client, pull)
+    }
+
+    fn failure_report(&self, check: &Check) -> Result<String> {
+        failure_report::read(&self.client, check)
     }
 
     fn set_status(
@@ -88,13 +85,15 @@ impl Forge for Github {
         name: &str,
         state: CheckState,
         description: &str,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let description: String = description.chars().take(MAX_STATUS_DESCRIPTION).collect();
         let status = NewStatus::new(name, state, &description);
         let path = format!("statuses/{commit}");
-        self.client
-            .send(Method::POST, &path, &status)?
-            .require_success()
+        was_accepted(&self.client.send(Method::POST, &path, &status)?)
+    }
+
+    fn merge_rules(&self, number: u32, base: &Branch) -> Result<MergeRules> {
+        merge_rules::read(&self.client, number, base)
     }
 
     fn merge(&self, number: u32, head: &Oid, strategy: Strategy) -> Result<Merging> {

@@ -10,6 +10,8 @@ use super::client::{Client, User, checked_body, required};
 use crate::forge::{Edit, Head, NewPull, Pull};
 use crate::http::escape;
 
+const MAX_TITLE_CHARS: usize = 256;
+
 /// A pull request as the REST API gives it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -27,6 +29,7 @@ pub struct ApiPull {
     merge_commit_sha: Option<Oid>,
     /// This is `None` while GitHub is still working out whether the branches merge.
     pub mergeable: Option<bool>,
+    pub mergeable_state: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -40,7 +43,7 @@ struct ApiBranch {
 
 #[derive(Serialize)]
 struct CreateRequest<'a> {
-    title: &'a str,
+    title: String,
     body: &'a str,
     head: String,
     base: &'a Branch,
@@ -111,7 +114,7 @@ pub fn create(client: &Client, new: &NewPull) -> Result<Pull> {
         return Ok(open);
     }
     let request = CreateRequest {
-        title: new.title,
+        title: shortened(new.title),
         body: checked_body(new.body)?,
         head: head_label(new.head),
         base: new.base,
@@ -153,4 +156,15 @@ fn is_applied(edit: &Edit, pull: &Pull) -> bool {
 
 fn head_label(head: Head) -> String {
     format!("{}:{}", head.owner, head.branch)
+}
+
+/// Returns as much of `title` as GitHub accepts.
+fn shortened(title: &str) -> String {
+    if title.chars().count() <= MAX_TITLE_CHARS {
+        return title.to_owned();
+    }
+    let start: String = title.chars().take(MAX_TITLE_CHARS - 1).collect();
+    // A number that is cut short would refer to another issue.
+    let start = start.trim_end_matches(|c: char| c.is_ascii_digit());
+    format!("{start}…")
 }

@@ -137,6 +137,8 @@ pub struct RepoSettings {
     pub needs: Vec<RepoName>,
     pub landing: Landing,
     pub strategy: Strategy,
+    /// The strategy, unless it is only the default.
+    pub configured_strategy: Option<Strategy>,
     pub forge: Option<ForgeKind>,
     pub forge_url: Option<String>,
     pub push_remote: Option<String>,
@@ -212,6 +214,7 @@ impl RepoKeys {
             needs,
             landing: self.landing.unwrap_or_default(),
             strategy: self.strategy.unwrap_or_default(),
+            configured_strategy: self.strategy,
             forge: self.forge,
             forge_url: self.forge_url,
             push_remote: self.push_remote,

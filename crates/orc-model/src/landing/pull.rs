@@ -13,6 +13,8 @@ pub struct PullFacts<'a> {
     pub readiness: &'a Readiness,
     /// The name of the commit status that orc sets itself, and so must not wait for.
     pub own_status: &'a str,
+    /// The URLs of the flow's pull requests that merge before this one.
+    pub merges_after: &'a [&'a str],
 }
 
 impl PullFacts<'_> {
@@ -37,17 +39,29 @@ impl PullFacts<'_> {
         for check in self.checks_in(CheckState::Pending) {
             reasons.push(format!("{label} runs `{check}`"));
         }
+        for check in self.checks_in(CheckState::Cancelled) {
+            reasons.push(format!(
+                "{label} needs `{check}` to be run again, since it was cancelled"
+            ));
+        }
+        for url in &self.readiness.blocked_by {
+            // The same landing merges those first, so waiting for them would never end.
+            if !self.merges_after.contains(&url.as_str()) {
+                reasons.push(format!("{label} depends on {url}, which is open"));
+            }
+        }
         if self.readiness.reviews == Reviews::Awaited {
             reasons.push(format!("{label} needs approval"));
         }
         Ok(reasons)
     }
 
-    /// Returns the names of the checks that are in `state`, without orc's own status.
+    /// Returns the names of the deciding checks that are in `state`.
     fn checks_in(&self, state: CheckState) -> Vec<&String> {
-        let checks = self.readiness.checks.iter();
+        let checks = self.readiness.deciding_checks(self.own_status);
         checks
-            .filter(|check| check.name != self.own_status && check.state == state)
+            .into_iter()
+            .filter(|check| check.state == state)
             .map(|check| &check.name)
             .collect()
     }
@@ -59,19 +73,70 @@ mod tests {
     use crate::readiness::Check;
 
     fn reasons(check: &str, state: CheckState, reviews: Reviews) -> Result<Vec<String>> {
-        let checks = vec![Check {
-            name: check.into(),
-            state,
-            url: None,
-            details: String::new(),
-        }];
+        reasons_for(&Readiness {
+            checks: vec![Check::new(check.into(), state)],
+            reviews,
+            ..Readiness::default()
+        })
+    }
+
+    fn reasons_for(readiness: &Readiness) -> Result<Vec<String>> {
         let pull = PullFacts {
             label: "api#1",
             is_draft: false,
-            readiness: &Readiness { checks, reviews },
+            readiness,
             own_status: "order",
+            merges_after: &["ui/pulls/1"],
         };
         pull.reasons_to_wait(&Branch::new("feat/sso"))
+    }
+
+    /// Returns the reasons to wait when the base requires only the first of the `checks`.
+    fn with_first_required(checks: &[(&str, CheckState)]) -> Result<Vec<String>> {
+        let mut readiness = Readiness::default();
+        for &(name, state) in checks {
+            readiness.checks.push(Check::new(name.into(), state));
+        }
+        readiness.checks[0].required = true;
+        reasons_for(&readiness)
+    }
+
+    #[test]
+    fn optional_checks_hold_nothing_up() {
+        let ready = with_first_required(&[
+            ("test", CheckState::Passed),
+            ("coverage", CheckState::Failed),
+            ("preview", CheckState::Pending),
+        ]);
+        assert!(ready.unwrap().is_empty());
+    }
+
+    #[test]
+    fn requiring_only_orcs_own_status_makes_no_check_optional() {
+        let checks = [("order", CheckState::Passed), ("test", CheckState::Failed)];
+        assert_eq!(with_first_required(&checks).unwrap_err().code, Code::Ci);
+    }
+
+    #[test]
+    fn a_cancelled_check_is_waited_for_only_if_it_is_required() {
+        let ready = reasons("test", CheckState::Cancelled, Reviews::NotRequired);
+        assert!(ready.unwrap().is_empty());
+        assert_eq!(
+            with_first_required(&[("test", CheckState::Cancelled)]).unwrap(),
+            ["api#1 needs `test` to be run again, since it was cancelled"]
+        );
+    }
+
+    #[test]
+    fn a_dependency_is_waited_for_unless_the_same_landing_merges_it_first() {
+        let readiness = Readiness {
+            blocked_by: vec!["ui/pulls/1".into(), "api/issues/7".into()],
+            ..Readiness::default()
+        };
+        assert_eq!(
+            reasons_for(&readiness).unwrap(),
+            ["api#1 depends on api/issues/7, which is open"]
+        );
     }
 
     #[test]

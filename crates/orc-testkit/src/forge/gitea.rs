@@ -47,6 +47,12 @@ impl Gitea {
         gitea
     }
 
+    /// Returns a new token with `scopes`, separated by commas. With no `user`, it is the
+    /// administrator's.
+    pub fn new_token(&self, user: Option<&str>, scopes: &str) -> String {
+        self.server.new_token(user.unwrap_or(ADMIN), scopes)
+    }
+
     /// Sends a request below `/api/v1` that must succeed. With no `user`, the administrator sends
     /// it.
     #[track_caller]

@@ -1,7 +1,7 @@
 //! Installs and runs a real Gitea in a scratch folder.
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
@@ -43,6 +43,7 @@ pub struct Server {
     pub port: u16,
     pub admin_token: String,
     pub orc_token: String,
+    program: PathBuf,
     _process: Running,
     folder: TempDir,
     env: Env,
@@ -79,10 +80,27 @@ impl Server {
             port,
             admin_token,
             orc_token,
+            program: program.into(),
             _process: process,
             folder,
             env,
         }
+    }
+
+    /// Returns a new token of `user`, with `scopes` separated by commas.
+    pub fn new_token(&self, user: &str, scopes: &str) -> String {
+        let args = format!(
+            "admin user generate-access-token --username {user} --token-name {scopes} \
+             --scopes {scopes} --raw"
+        );
+        let dir = self.folder.path();
+        let command = Invocation::new(self.program.as_path(), args.as_str(), dir, &self.env);
+        let output = command
+            .arg("--config")
+            .arg(dir.join("app.ini"))
+            .run()
+            .succeeds();
+        output.stdout.lines().last().unwrap().to_owned()
     }
 
     /// Returns the bare repo in which Gitea stores `repo`. Tests only read it, because the API's

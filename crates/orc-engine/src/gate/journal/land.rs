@@ -25,6 +25,8 @@ enum MoveOutcome {
     /// The forge has merged, but not with the tree that was checked, or not into the base. That has
     /// to be looked at before the next repo moves.
     MergedUnchecked,
+    /// The forge's merge queue has the pull request. The next repo has to wait for its merge.
+    Queued,
     NotMade(LandingOutcome),
 }
 
@@ -78,7 +80,8 @@ fn make_moves(
             }
             // This merge was made, so the round counts as made. The caller's next round checks the
             // merged tree, and only then builds the later moves again.
-            Ok(MoveOutcome::MergedUnchecked) => {
+            // A queued merge keeps its entry, so that its tree is compared whenever it is made.
+            Ok(MoveOutcome::MergedUnchecked | MoveOutcome::Queued) => {
                 ws.store.write(|db| drop_pending(db, later))?;
                 break;
             }
@@ -164,12 +167,21 @@ fn merge_pull(
         return Ok(MoveOutcome::NotMade(LandingOutcome::Stale));
     }
     forges.post_order_statuses(flow)?;
+    let strategy = forges.merge_strategy(&repo.name, number, &candidate.target.branch)?;
     #[expect(clippy::disallowed_methods, reason = "the head has been cleared")]
-    let merging = forge.merge(number, merge.head(), repo.settings.strategy)?;
+    let merging = forge.merge(number, merge.head(), strategy)?;
     crash::point();
     let pulls = forges.refresh(flow)?;
     match merging {
         Merging::HeadMoved => Ok(MoveOutcome::NotMade(LandingOutcome::Stale)),
+        Merging::Queued => {
+            forges.note_queued(merge.head());
+            Ok(MoveOutcome::Queued)
+        }
+        Merging::Behind => {
+            forges.note_behind(merge.head());
+            Ok(MoveOutcome::NotMade(LandingOutcome::Stale))
+        }
         Merging::Refused(why) => Ok(MoveOutcome::NotMade(LandingOutcome::Blocked {
             repo: repo.name.clone(),
             by: Blocker::Forge { pull: number },

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use orc_forge::{Comment, Thread};
+use orc_forge::{Comment, Forge, Thread};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{RepoName, TaskId};
 use orc_model::pull_feedback;
-use orc_model::readiness::CheckState;
+use orc_model::readiness::{Check, CheckState};
 use orc_model::task::{DEFAULT_PRIORITY, valid_title};
 use orc_model::task_kind::TaskKind;
 use orc_store::{Feedback, LinkedPull, NewTask};
@@ -100,7 +100,7 @@ impl Address<'_> {
         collected: &mut Collected,
     ) -> Result<()> {
         let forge = &self.forges.of(&pull.repo)?.forge;
-        let mut can_write: HashMap<String, bool> = HashMap::new();
+        let mut is_trusted: HashMap<String, bool> = HashMap::new();
         for thread in forge.threads(pull.number)? {
             if thread.resolved {
                 continue;
@@ -110,11 +110,12 @@ impl Address<'_> {
                 if answered_comment(&comment.body).is_some() {
                     continue;
                 }
-                if !can_write.contains_key(&comment.author) {
-                    can_write.insert(comment.author.clone(), forge.can_write(&comment.author)?);
+                if !is_trusted.contains_key(&comment.author) {
+                    let answer = may_start_work(forge.as_ref(), pull, &comment.author)?;
+                    is_trusted.insert(comment.author.clone(), answer);
                 }
                 // One that an earlier command accepted is left out too, as it may have been edited.
-                if can_write[&comment.author] || accepted.contains(&comment.id) {
+                if is_trusted[&comment.author] || accepted.contains(&comment.id) {
                     trusted.push(comment);
                 } else if !self.is_known(pull, &comment.id)? {
                     collected.untrusted.push(untrusted(pull, comment));
@@ -127,17 +128,20 @@ impl Address<'_> {
         Ok(())
     }
 
-    /// Adds a task for each CI job that has failed on the pull request's present head. A job that
-    /// has had `attempts` such tasks is left to the user.
+    /// Adds a task for each deciding CI job that has failed on the pull request's present head. A
+    /// job that has had `attempts` such tasks is left to the user.
     fn collect_failed_jobs(&self, pull: &LinkedPull, collected: &mut Collected) -> Result<()> {
         let max_tries = self.ws.config.run.attempts.get() as usize;
-        for job in &pull.readiness.checks {
-            if job.state != CheckState::Failed || job.name == ORDER_STATUS {
+        for job in pull.readiness.deciding_checks(ORDER_STATUS) {
+            if job.state != CheckState::Failed {
                 continue;
             }
             let job_prefix = format!("ci {} {} ", pull.number, job.name);
             let key = format!("{job_prefix}{}", pull.head);
             let known = self.known_keys(pull)?;
+            if known.contains(&key) {
+                continue;
+            }
             let tries = known
                 .iter()
                 .filter(|key| key.starts_with(&job_prefix))
@@ -148,7 +152,7 @@ impl Address<'_> {
                     description: pull_feedback::failed_job_task(
                         &job.name,
                         job.url.as_deref(),
-                        &job.details,
+                        &self.failure_reports(pull, job)?,
                     ),
                     keys: vec![&key],
                     wants_reply: false,
@@ -156,7 +160,7 @@ impl Address<'_> {
                 if let Some(task) = self.add_task(pull, finding)? {
                     collected.added.push(task);
                 }
-            } else if !known.contains(&key) {
+            } else {
                 collected.given_up.push(format!(
                     "CI job `{}` still fails on {} after {tries} tries, and is left to you",
                     job.name,
@@ -165,6 +169,31 @@ impl Address<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Returns what the forge has on the failure of `job`, and on that of one related job.
+    ///
+    /// A job of another workflow with the same name gets no task of its own. Nor does an optional
+    /// job, though a required one often does nothing but sum up such jobs.
+    fn failure_reports(&self, pull: &LinkedPull, job: &Check) -> Result<String> {
+        let forge = &self.forges.of(&pull.repo)?.forge;
+        let mut text = forge.failure_report(job)?;
+        let failed: Vec<&Check> = pull
+            .readiness
+            .checks
+            .iter()
+            .filter(|other| other.state == CheckState::Failed && *other != job)
+            .collect();
+        let namesake = failed.iter().find(|other| other.name == job.name);
+        let optional = failed.iter().find(|other| job.required && !other.required);
+        if let Some(other) = namesake.or(optional) {
+            let report = forge.failure_report(other)?;
+            text += &format!(
+                "\n\nAnother job, `{}`, has failed too:\n{report}",
+                other.name
+            );
+        }
+        Ok(text)
     }
 
     /// Returns the keys of the feedback in the repo of `pull` that has a task.
@@ -224,6 +253,16 @@ impl Address<'_> {
             Ok(Some(task))
         })
     }
+}
+
+/// Returns whether a comment by `author` starts work: they may push, or they are orc's user, who
+/// may be working from a fork.
+fn may_start_work(forge: &dyn Forge, pull: &LinkedPull, author: &str) -> Result<bool> {
+    if forge.reviewer_can_write(pull.number, author)? {
+        return Ok(true);
+    }
+    // Every workflow of a repo comments as the same bot, and some repeat what strangers have said.
+    Ok(!author.ends_with("[bot]") && author == forge.user()?)
 }
 
 /// Describes the task for a review thread, from its trusted `comments`. Their ids are the keys by

@@ -133,7 +133,8 @@ fn is_posted(forge: &dyn Forge, threads: &[Thread], reply: &Reply) -> Result<boo
     for comment in threads.iter().flat_map(|thread| &thread.comments) {
         // Anyone can write the mark, and a stranger must not be able to suppress the reply.
         if answered_comment(&comment.body) == Some(&reply.comment)
-            && (comment.author == forge.user()? || forge.can_write(&comment.author)?)
+            && (comment.author == forge.user()?
+                || forge.reviewer_can_write(reply.number, &comment.author)?)
         {
             return Ok(true);
         }

@@ -118,7 +118,19 @@ impl RepoChecks<'_> {
                 "read it; `orc ship` then asks you to accept it",
             );
         }
-        let user = site.connect(self.host, self.cancel)?.user()?;
+        let forge = site.connect(self.host, self.cancel)?;
+        let missing = forge.missing_scopes()?;
+        if !missing.is_empty() {
+            return fail(
+                format!(
+                    "the token for {} lacks {}",
+                    site.root,
+                    suggest::quoted(missing)
+                ),
+                "create a token with the scopes read:user, write:repository and write:issue",
+            );
+        }
+        let user = forge.user()?;
         good(format!("{} knows the token as `{user}`", site.root))
     }
 

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use graphql_parser::query::{self, Definition, OperationDefinition, Selection};
 use serde_json::{Map, Value, json};
 
-use super::graphql_schema::{self, Field, Selections};
+use super::graphql_schema::{self, Field, Operation, Selections};
 use super::hosted::{Hosted, Note, Thread};
 use super::message::{PAGE_SIZE, Reply};
-use crate::forge::test_forge::OWNER;
+use super::settings::TokenKind;
+use crate::forge::test_forge::{By, ORC_USER, OWNER};
 use crate::json::text;
 
-/// Answers a query for a thread or a pull request. Fails if the query does not fit `schema`.
+/// Answers a query for the viewer, a thread or a pull request, or queues a pull request. Fails if
+/// the request does not fit `schema`.
 pub fn serve(
     repos: &mut BTreeMap<String, Hosted>,
     body: &Value,
@@ -19,27 +21,55 @@ pub fn serve(
 ) -> Result<Reply, String> {
     let document = graphql_parser::parse_query::<&str>(text(&body["query"]))
         .map_err(|error| error.to_string())?;
-    let [Definition::Operation(OperationDefinition::Query(query))] = &document.definitions[..]
-    else {
-        return Err("the fake takes one named query".into());
+    let operation = match &document.definitions[..] {
+        [Definition::Operation(OperationDefinition::Query(query))] => Operation {
+            root_type: "Query",
+            variables: &query.variable_definitions,
+            selections: &query.selection_set,
+        },
+        [Definition::Operation(OperationDefinition::Mutation(mutation))] => Operation {
+            root_type: "Mutation",
+            variables: &mutation.variable_definitions,
+            selections: &mutation.selection_set,
+        },
+        _ => return Err("the fake takes one named query or mutation".into()),
     };
     if let Some(schema) = schema {
-        graphql_schema::check_query(schema, query)?;
+        graphql_schema::check_query(schema, &operation)?;
     }
     let variables = &body["variables"];
-    let found = if variables["id"].is_string() {
-        find_thread(repos, &variables["id"])
+    let not_found = || "Could not resolve to a node.".to_owned();
+    let found = if operation.root_type == "Mutation" {
+        enqueue(repos, variables)
+    } else if variables["id"].is_string() {
+        find_thread(repos, &variables["id"]).ok_or_else(not_found)
+    } else if variables["owner"].is_string() {
+        find_pull(repos, variables).ok_or_else(not_found)
     } else {
-        find_pull(repos, variables)
+        Ok(json!({"viewer": {"login": format!("{ORC_USER}[bot]")}}))
     };
     let json = match found {
-        Some(data) => json!({"data": select(&data, &query.selection_set, variables)?}),
-        None => {
-            let error = json!({"type": "NOT_FOUND", "message": "Could not resolve to a node."});
-            json!({"data": null, "errors": [error]})
-        }
+        Ok(data) => json!({"data": select(&data, operation.selections, variables)?}),
+        Err(message) => json!({"data": null, "errors": [{"message": message}]}),
     };
     Ok(Reply::new(200, json))
+}
+
+/// Adds a pull request to the merge queue. Its node's id is `REPO#NUMBER`.
+fn enqueue(repos: &mut BTreeMap<String, Hosted>, variables: &Value) -> Result<Value, String> {
+    let (name, number) = text(&variables["id"]).split_once('#').expect("an id");
+    let number: u32 = number.parse().expect("a number");
+    let repo = repos.get_mut(name).expect("a hosted repo");
+    repo.sync();
+    let pull = &repo.pulls[number as usize - 1];
+    if !repo.has_merge_queue(pull) || pull.queued || variables["head"] != pull.head {
+        return Err("The pull request cannot be added to the queue.".into());
+    }
+    if let Some(reason) = repo.refusal(pull) {
+        return Err(reason);
+    }
+    repo.pull(number).queued = true;
+    Ok(json!({"enqueuePullRequest": {"clientMutationId": null}}))
 }
 
 /// Returns all the data that a query for the thread with this id may select from.
@@ -66,11 +96,50 @@ fn find_pull(repos: &mut BTreeMap<String, Hosted>, variables: &Value) -> Option<
         None => json!([]),
     };
     let threads: Vec<Value> = pull.threads.iter().map(thread_json).collect();
-    Some(json!({"repository": {"pullRequest": {
+    // Every comment on a line is part of a review.
+    let line_notes = pull.threads.iter().flat_map(|thread| &thread.notes);
+    let notes = line_notes.chain(pull.reviews.iter().map(|review| &review.note));
+    let all_reviews: Vec<Value> = notes.map(|note| review_json(repo, note)).collect();
+    let state = match (&pull.merged_as, pull.closed) {
+        (Some(_), _) => "MERGED",
+        (None, true) => "CLOSED",
+        (None, false) => "OPEN",
+    };
+    let pull = json!({
+        "id": format!("{}#{}", text(&variables["name"]), pull.number),
+        "state": state,
+        "headRefOid": pull.head,
+        "baseRef": {"refUpdateRule": null},
+        "isMergeQueueEnabled": repo.has_merge_queue(pull),
+        "isInMergeQueue": pull.queued,
+        "mergeStateStatus": repo.merge_state(pull),
         "reviewDecision": repo.decision(pull),
         "latestOpinionatedReviews": reviews,
+        "reviews": all_reviews,
         "reviewThreads": threads,
-    }}}))
+    });
+    let permission = match repo.settings.token {
+        TokenKind::Writer | TokenKind::FineGrained => Some("WRITE"),
+        TokenKind::Reader => Some("READ"),
+        TokenKind::App => None,
+    };
+    let allows = |method: &'static str| !repo.settings.disabled_methods.contains(&method);
+    Some(json!({"repository": {
+        "viewerPermission": permission,
+        "mergeCommitAllowed": allows("merge"),
+        "squashMergeAllowed": allows("squash"),
+        "rebaseMergeAllowed": allows("rebase"),
+        "pullRequest": pull,
+    }}))
+}
+
+fn review_json(repo: &Hosted, note: &Note) -> Value {
+    let can_push = note.author == By::Writer.login()
+        || (note.author == ORC_USER && repo.settings.token != TokenKind::Reader);
+    json!({
+        "authorCanPushToRepository": can_push,
+        "author": {"__typename": "User", "login": note.author},
+    })
 }
 
 fn thread_json(thread: &Thread) -> Value {

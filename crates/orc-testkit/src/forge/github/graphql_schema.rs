@@ -7,22 +7,29 @@ use crate::json::{items, text};
 
 pub type Field<'a> = query::Field<'a, &'a str>;
 pub type Selections<'a> = query::SelectionSet<'a, &'a str>;
-pub type Query<'a> = query::Query<'a, &'a str>;
+
+/// A query or a mutation.
+pub struct Operation<'a, 'text> {
+    /// `Query` or `Mutation`.
+    pub root_type: &'static str,
+    pub variables: &'a [query::VariableDefinition<'text, &'text str>],
+    pub selections: &'a Selections<'text>,
+}
 
 /// Checks that every field and argument exists, that no field is deprecated, and that every
 /// variable has the type of the argument that it is passed to.
-pub fn check_query(schema: &Value, query: &Query<'_>) -> Result<(), String> {
+pub fn check_query(schema: &Value, query: &Operation<'_, '_>) -> Result<(), String> {
     let schema = schema.get("data").unwrap_or(schema);
     let checker = Checker {
         types: &schema["__schema"]["types"],
         query,
     };
-    checker.check_selections("Query", &query.selection_set)
+    checker.check_selections(query.root_type, query.selections)
 }
 
 struct Checker<'a, 'text> {
     types: &'a Value,
-    query: &'a Query<'text>,
+    query: &'a Operation<'a, 'text>,
 }
 
 impl Checker<'_, '_> {
@@ -60,19 +67,36 @@ impl Checker<'_, '_> {
             return Err(format!("`{on_type}.{}` is deprecated", field.name));
         }
         for (name, value) in &field.arguments {
-            let argument = find_by_name(&definition["args"], name)?;
-            if let query::Value::Variable(variable) = value {
-                self.check_variable(variable, &type_name(&argument["type"]))?;
-            }
+            self.check_argument(find_by_name(&definition["args"], name)?, value)?;
         }
         let field_type = type_name(&definition["type"]);
         let element_type = field_type.trim_matches(['[', ']', '!']);
         self.check_selections(element_type, &field.selection_set)
     }
 
+    /// Checks the `value` of an argument, or of a field of an input object.
+    fn check_argument<'text>(
+        &self,
+        definition: &Value,
+        value: &query::Value<'text, &'text str>,
+    ) -> Result<(), String> {
+        let wanted = type_name(&definition["type"]);
+        match value {
+            query::Value::Variable(variable) => self.check_variable(variable, &wanted),
+            query::Value::Object(fields) => {
+                let input = find_by_name(self.types, wanted.trim_end_matches('!'))?;
+                for (name, value) in fields {
+                    self.check_argument(find_by_name(&input["inputFields"], name)?, value)?;
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Checks that the query declares the variable with the type `wanted`, or its non-null form.
     fn check_variable(&self, variable: &str, wanted: &str) -> Result<(), String> {
-        let mut definitions = self.query.variable_definitions.iter();
+        let mut definitions = self.query.variables.iter();
         if let Some(definition) = definitions.find(|definition| definition.name == variable) {
             let declared = definition.var_type.to_string();
             if declared == wanted || declared == format!("{wanted}!") {

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
 
+use super::actions::{Job, Run};
+use super::settings::RepoSettings;
 use crate::files::quote;
 use crate::forge::test_forge::{By, OWNER};
 use crate::repo::Repo;
@@ -15,7 +17,10 @@ pub struct Hosted {
     pub pulls: Vec<Pull>,
     /// The commit statuses, by commit and then by name.
     pub statuses: BTreeMap<String, BTreeMap<String, Value>>,
+    /// The check runs of all apps.
     pub runs: Vec<Value>,
+    pub workflow_runs: Vec<Run>,
+    pub settings: RepoSettings,
     pub protection: Option<Protection>,
     /// The checks that rulesets require on `main`.
     pub ruleset_checks: Vec<String>,
@@ -38,6 +43,7 @@ pub struct Pull {
     pub base: String,
     pub base_tip: String,
     pub closed: bool,
+    pub queued: bool,
     pub merged_as: Option<String>,
     /// This is `None` after a push to the head or the base, until a client has asked for it.
     pub mergeable: Option<bool>,
@@ -120,6 +126,7 @@ impl Pull {
 
     fn mark_merged(&mut self, commit: &str) {
         self.closed = true;
+        self.queued = false;
         self.merged_as = Some(commit.into());
         self.mergeable = None;
     }
@@ -133,6 +140,8 @@ impl Hosted {
             pulls: vec![],
             statuses: BTreeMap::new(),
             runs: vec![],
+            workflow_runs: vec![],
+            settings: RepoSettings::default(),
             protection: None,
             ruleset_checks: vec![],
         }
@@ -149,6 +158,7 @@ impl Hosted {
         }
         let own_tips = branch_tips(&self.git);
         let fork_tips = self.fork.as_ref().map(branch_tips).unwrap_or_default();
+        let mut pushed_for_main = Vec::new();
         for pull in self.pulls.iter_mut().filter(|pull| !pull.closed) {
             let (source, source_tips) = match &self.fork {
                 Some(fork) if pull.owner != OWNER => (fork, &fork_tips),
@@ -171,12 +181,51 @@ impl Hosted {
                     quote(refspec)
                 );
                 self.git.git(&fetch);
+                pull.queued = false;
+                if pull.base == "main" {
+                    pushed_for_main.push(head.clone());
+                }
             } else if self.git.contains(base, head) {
                 pull.mark_merged(head);
             }
             pull.head = head.clone();
             pull.base_tip = base.clone();
             pull.mergeable = None;
+        }
+        if let Some(name) = self.settings.job_on_push {
+            for head in pushed_for_main {
+                self.add_job(&head, Job::new(name, "success"));
+            }
+        }
+    }
+
+    pub fn add_job(&mut self, commit: &str, job: Job) {
+        let run = Run::new(next_id(), commit, job);
+        self.runs.extend(run.check_run_json());
+        self.workflow_runs.push(run);
+    }
+
+    pub fn has_merge_queue(&self, pull: &Pull) -> bool {
+        self.settings.has_merge_queue && pull.base == "main"
+    }
+
+    fn is_behind(&self, pull: &Pull) -> bool {
+        self.settings.requires_up_to_date
+            && pull.base == "main"
+            && !self.git.contains(&pull.head, &pull.base_tip)
+    }
+
+    /// Returns GitHub's `mergeStateStatus`.
+    pub fn merge_state(&self, pull: &Pull) -> &'static str {
+        let mut runs = self.runs.iter().filter(|run| run["head_sha"] == pull.head);
+        if self.is_behind(pull) {
+            "BEHIND"
+        } else if self.refusal(pull).is_some() {
+            "BLOCKED"
+        } else if runs.any(|run| run["conclusion"] != "success") {
+            "UNSTABLE"
+        } else {
+            "CLEAN"
         }
     }
 
@@ -211,25 +260,34 @@ impl Hosted {
         known
     }
 
-    /// Merges a pull request. Returns the base's new tip, or the reason for a 405.
-    pub fn merge(&mut self, number: u32, how: &str) -> Result<String, String> {
-        let pull = &self.pulls[number as usize - 1];
+    /// Returns why the pull request may not be merged or queued now.
+    pub fn refusal(&self, pull: &Pull) -> Option<String> {
         if pull.closed {
-            return Err("Pull Request is not mergeable".into());
+            return Some("Pull Request is not mergeable".into());
         }
         if pull.draft {
-            return Err("Pull Request is still a draft".into());
+            return Some("Pull Request is still a draft".into());
         }
-        if self
-            .decision(pull)
-            .is_some_and(|decision| decision != "APPROVED")
-        {
-            return Err(
+        let approvals = usize::from(pull.verdict() == Some("APPROVED"));
+        let fails_ruleset = pull.base == "main" && approvals < self.settings.ruleset_approvals;
+        let decision = self.decision(pull);
+        if fails_ruleset || decision.is_some_and(|decision| decision != "APPROVED") {
+            return Some(
                 "At least 1 approving review is required by reviewers with write access.".into(),
             );
         }
-        if let Some(name) = self.missing_check(pull) {
-            return Err(format!("Required status check \"{name}\" is expected."));
+        if self.is_behind(pull) {
+            return Some("Head branch is not up to date with the base branch.".into());
+        }
+        let name = self.missing_check(pull)?;
+        Some(format!("Required status check \"{name}\" is expected."))
+    }
+
+    /// Merges a pull request. Returns the base's new tip, or the reason for a 405.
+    pub fn merge(&mut self, number: u32, how: &str) -> Result<String, String> {
+        let pull = &self.pulls[number as usize - 1];
+        if let Some(reason) = self.refusal(pull) {
+            return Err(reason);
         }
         let tip = self
             .create_merge_commit(pull, how)

@@ -214,13 +214,16 @@ impl Operation<'_> {
     pub fn complete(&self, reply: &mut Reply) -> Result<(), String> {
         let description = self.description;
         let Some(response) = self.json["responses"].get(reply.status.to_string()) else {
-            // Any operation can meet a missing repo, but few descriptions say so.
-            if reply.status == 404 {
+            // Any operation can meet a missing repo or a weak token, but few descriptions say so.
+            if matches!(reply.status, 403 | 404) {
                 return Ok(());
             }
             return Err(format!("it never answers {}", reply.status));
         };
         let content = &description.resolve(response)["content"]["application/json"];
+        if content.is_null() && reply.json.is_null() {
+            return Ok(());
+        }
         let first_example = content["examples"]
             .as_object()
             .and_then(|all| all.values().next())

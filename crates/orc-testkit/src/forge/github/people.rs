@@ -5,8 +5,10 @@ use std::fs;
 
 use serde_json::json;
 
+use super::actions::Job;
 use super::hosted::{Hosted, Note, Protection, Pull, Review, Thread, branch_tips, next_id};
 use super::server::{FakeGithub, TOKEN};
+use super::settings::RepoSettings;
 use crate::files::{quote, write_executable};
 use crate::forge::test_forge::{By, FORK_OWNER, OWNER, PullView, TEAMMATE, TestForge};
 use crate::json::text;
@@ -38,6 +40,24 @@ impl FakeGithub {
             "output": {"summary": summary},
         });
         self.with_repo(repo, |repo| repo.runs.push(run));
+    }
+
+    /// Reports a job of Actions, in a new run of its workflow.
+    pub fn actions_job(&self, repo: &str, commit: &str, job: Job) {
+        self.with_repo(repo, |repo| repo.add_job(commit, job));
+    }
+
+    pub fn configure(&self, repo: &str, change: impl FnOnce(&mut RepoSettings)) {
+        self.with_repo(repo, |repo| change(&mut repo.settings));
+    }
+
+    pub fn is_queued(&self, repo: &str, number: u32) -> bool {
+        self.with_repo(repo, |repo| repo.pull(number).queued)
+    }
+
+    /// Takes a pull request out of the merge queue, as a failed check there does.
+    pub fn dequeue(&self, repo: &str, number: u32) {
+        self.with_repo(repo, |repo| repo.pull(number).queued = false);
     }
 
     /// Requires a check on `main` by a ruleset, which the API of branch protection does not report.

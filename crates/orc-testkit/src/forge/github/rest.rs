@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::hosted::{Hosted, branch_tips};
 use super::message::{Reply, Request};
-use super::rest_pulls;
 use super::rest_reply::Call;
+use super::settings::TokenKind;
+use super::{actions, rest_pulls};
 use crate::forge::test_forge::{By, ORC_USER, OWNER};
 use crate::json::text;
 
@@ -26,6 +27,16 @@ pub fn serve(
         .collect();
     let parts: Vec<&str> = parts.iter().map(AsRef::as_ref).collect();
     let (name, rest) = match parts[..] {
+        ["user"]
+            if repos
+                .values()
+                .any(|repo| repo.settings.token == TokenKind::App) =>
+        {
+            return Ok(Reply::refusal(
+                403,
+                "Resource not accessible by integration",
+            ));
+        }
         ["user"] => return Ok(Reply::new(200, json!({"login": ORC_USER}))),
         ["repos", OWNER, name, ref rest @ ..] => (name, rest),
         _ => return Ok(Reply::not_found()),
@@ -39,12 +50,30 @@ pub fn serve(
             "body is too long (maximum is 65536 characters)",
         ));
     }
+    if let Some(refusal) = refuse_token(repo.settings.token, rest) {
+        return Ok(refusal);
+    }
     let call = Call {
         request,
         root,
         repo_url: format!("{root}/{OWNER}/{name}"),
     };
     route(&call, repo, rest).ok_or_else(|| "the fake does not have that operation".into())
+}
+
+/// Returns the refusal that this kind of token gets for a path below `/repos/OWNER/NAME`.
+fn refuse_token(token: TokenKind, path: &[&str]) -> Option<Reply> {
+    match (token, path) {
+        (TokenKind::Reader, ["collaborators", ..]) => Some(Reply::refusal(
+            403,
+            "Must have push access to view collaborator permission.",
+        )),
+        (TokenKind::Reader, ["statuses", _] | ["pulls", _, "merge"]) => Some(Reply::not_found()),
+        (TokenKind::FineGrained, ["commits", _, "check-runs"] | ["check-runs", ..]) => Some(
+            Reply::refusal(403, "Resource not accessible by personal access token"),
+        ),
+        _ => None,
+    }
 }
 
 /// Serves a path below `/repos/OWNER/NAME`. Returns `None` for an unknown operation.
@@ -72,6 +101,10 @@ fn route(call: &Call, repo: &mut Hosted, path: &[&str]) -> Option<Reply> {
                 .filter(|run| run["head_sha"] == *commit);
             call.counted_page("check_runs", runs.cloned().collect())
         }
+        ("GET", ["check-runs", id, "annotations"]) => {
+            actions::annotations(call, &repo.workflow_runs, id)
+        }
+        ("GET", ["actions", rest @ ..]) => actions::route(call, &repo.workflow_runs, rest)?,
         ("GET", ["branches", name]) => branch(repo, name),
         ("GET", ["rules", "branches", name]) => call.page(branch_rules(repo, name)),
         _ => return None,
@@ -134,6 +167,16 @@ fn branch_rules(repo: &Hosted, name: &str) -> Vec<Value> {
             "strict_required_status_checks_policy": false,
         });
         rules.push(json!({"type": "required_status_checks", "parameters": parameters}));
+    }
+    if repo.settings.ruleset_approvals > 0 {
+        let parameters = json!({
+            "required_approving_review_count": repo.settings.ruleset_approvals,
+            "dismiss_stale_reviews_on_push": false,
+            "require_code_owner_review": false,
+            "require_last_push_approval": false,
+            "required_review_thread_resolution": false,
+        });
+        rules.push(json!({"type": "pull_request", "parameters": parameters}));
     }
     rules
 }

@@ -57,6 +57,9 @@ pub fn list(call: &Call, repo: &Hosted) -> Reply {
 
 pub fn create(call: &Call, repo: &mut Hosted) -> Reply {
     let body = &call.request.body;
+    if text(&body["title"]).chars().count() > 256 {
+        return Reply::invalid("title is too long (maximum is 256 characters)");
+    }
     let head = text(&body["head"]);
     let base = text(&body["base"]);
     let (owner, branch) = head.split_once(':').unwrap_or((OWNER, head));
@@ -101,6 +104,8 @@ fn get(call: &Call, repo: &mut Hosted, number: u32) -> Reply {
     let mut json = call.pull_json(repo.pull(number));
     json["merged"] = repo.pull(number).merged_as.is_some().into();
     json["mergeable"] = repo.mergeable(number).into();
+    let state = repo.merge_state(&repo.pulls[number as usize - 1]);
+    json["mergeable_state"] = state.to_lowercase().into();
     Reply::new(200, json)
 }
 
@@ -137,6 +142,13 @@ fn merge(repo: &mut Hosted, number: u32, body: &Value) -> Reply {
             409,
             "Head branch was modified. Review and try the merge again.",
         );
+    }
+    if repo.has_merge_queue(&repo.pulls[number as usize - 1]) {
+        return Reply::refusal(405, "Changes must be made through the merge queue");
+    }
+    let mut disabled = repo.settings.disabled_methods.iter();
+    if disabled.any(|method| body["merge_method"] == *method) {
+        return Reply::refusal(405, "That merge method is not allowed on this repository.");
     }
     if repo.mergeable(number).is_none() {
         return Reply::refusal(405, "Pull Request is not mergeable");

@@ -28,7 +28,7 @@ impl Call<'_> {
         };
         // Before the merge, GitHub names a trial merge that is on no branch.
         let merge_commit = pull.merged_as.clone().unwrap_or_else(|| "f".repeat(40));
-        json!({
+        let mut json = json!({
             "number": pull.number,
             "html_url": format!("{}/pull/{}", self.repo_url, pull.number),
             "state": if pull.closed { "closed" } else { "open" },
@@ -38,8 +38,12 @@ impl Call<'_> {
             "head": {"ref": pull.branch, "sha": pull.head, "user": {"login": pull.owner}},
             "base": {"ref": pull.base, "sha": pull.base_tip},
             "merged_at": merged_at,
-            "merge_commit_sha": merge_commit,
-        })
+        });
+        // A request that names no version gets a later one, as it will once this one is retired.
+        if self.request.header("x-github-api-version") == "2022-11-28" {
+            json["merge_commit_sha"] = merge_commit.into();
+        }
+        json
     }
 
     /// Returns the requested page of `all` as an array, with a link to the next page if there is one.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
@@ -47,6 +48,7 @@ struct Shared {
     hooks: Mutex<Vec<Hook>>,
     requests: Mutex<Vec<Request>>,
     violations: Mutex<Vec<String>>,
+    rate_limit_used: AtomicUsize,
 }
 
 /// A fake GitHub. On drop it fails the test if it got a request that GitHub would not accept.
@@ -123,14 +125,22 @@ impl FakeGithub {
             .count()
     }
 
+    /// Returns how many REST requests count against the hourly limit, which a 304 does not.
+    pub fn rate_limit_used(&self) -> usize {
+        self.shared.rate_limit_used.load(Ordering::Relaxed)
+    }
+
     fn respond(&self, mut incoming: tiny_http::Request) {
         let request = Request::read(&mut incoming);
-        let credentials = authorization(&incoming);
+        let credentials = request.header("authorization");
         let outcome = match catch_unwind(AssertUnwindSafe(|| self.reply(&request, credentials))) {
             Ok(outcome) => outcome,
             Err(_) => Err("the fake, or a hook, panicked".to_owned()),
         };
         let reply = match outcome {
+            Ok(reply) if request.method == "GET" && reply.status == 200 => {
+                reply.with_etag(request.header("if-none-match"))
+            }
             Ok(reply) => reply,
             Err(violation) => {
                 let record = format!("{} {}: {violation}", request.method, request.path);
@@ -138,6 +148,9 @@ impl FakeGithub {
                 Reply::refusal(400, &violation)
             }
         };
+        if reply.status != 304 && request.path.starts_with("/api/v3/") {
+            self.shared.rate_limit_used.fetch_add(1, Ordering::Relaxed);
+        }
         // Sending may fail, because tests kill orc in the middle of a request.
         let _ = respond_and_close(incoming, reply.into_response());
     }
@@ -147,6 +160,9 @@ impl FakeGithub {
         lock(&self.shared.requests).push(request.clone());
         for hook in lock(&self.shared.hooks).iter_mut() {
             hook(self, request);
+        }
+        if let Some(job_id) = request.path.strip_prefix("/logs/") {
+            return self.log(job_id, credentials);
         }
         let fault = self.take_fault(request);
         if !matches!(
@@ -168,6 +184,19 @@ impl FakeGithub {
             }
             None => self.execute(request),
         }
+    }
+
+    /// Serves a job's log. On GitHub that is on another host, which must not be sent the token.
+    fn log(&self, job_id: &str, credentials: &str) -> Result<Reply, String> {
+        if !credentials.is_empty() {
+            return Err("the token has followed a redirect".into());
+        }
+        let repos = self.repos();
+        let mut runs = repos.values().flat_map(|repo| &repo.workflow_runs);
+        Ok(match runs.find(|run| run.has_job(job_id)) {
+            Some(run) => Reply::new(200, run.log.as_str().into()),
+            None => Reply::not_found(),
+        })
     }
 
     /// Removes and returns the first queued fault that matches the request.
@@ -218,13 +247,4 @@ impl Drop for FakeGithub {
 /// Locks a mutex even if it is poisoned, because the panic has been reported where it happened.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Returns the request's `authorization` header, or an empty string.
-fn authorization(request: &tiny_http::Request) -> &str {
-    let header = request
-        .headers()
-        .iter()
-        .find(|header| header.field.equiv("authorization"));
-    header.map_or("", |header| header.value.as_str())
 }

@@ -1,0 +1,77 @@
+//! Remembers, for one command, what a forge has said about merging and will not say again.
+
+use std::collections::{HashMap, HashSet};
+
+use orc_forge::MergeRules;
+use orc_model::config::Strategy;
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::{Branch, Oid, RepoName};
+use orc_store::LinkedPull;
+
+use super::forges::Forges;
+
+#[derive(Default)]
+pub(super) struct MergeMemory {
+    rules: HashMap<(RepoName, Branch), MergeRules>,
+    /// The heads that a forge has refused to merge because they are behind their base.
+    behind: HashSet<Oid>,
+    /// The heads that were in a merge queue, each with whether it was missing there at the last look.
+    queued: HashMap<Oid, bool>,
+}
+
+impl Forges<'_> {
+    /// Returns the strategy by which the pull request `number` of `repo` merges into `base`. Fails
+    /// if the forge's settings do not let orc merge it.
+    pub fn merge_strategy(&self, repo: &RepoName, number: u32, base: &Branch) -> Result<Strategy> {
+        let key = (repo.clone(), base.clone());
+        let known = self.merges.lock().rules.get(&key).cloned();
+        let rules = match known {
+            Some(rules) => rules,
+            None => self.of(repo)?.forge.merge_rules(number, base)?,
+        };
+        let configured = self.ws.repo(repo)?.settings.configured_strategy;
+        let strategy = rules.choose(repo, number, configured);
+        self.merges.lock().rules.insert(key, rules);
+        strategy
+    }
+
+    /// Records that the forge has refused to merge `head` because it is behind its base.
+    pub fn note_behind(&self, head: &Oid) {
+        self.merges.lock().behind.insert(head.clone());
+    }
+
+    /// Returns whether the forge wants `pull` to be brought up to date with its base.
+    pub fn is_behind(&self, pull: &LinkedPull) -> bool {
+        pull.readiness.behind || self.merges.lock().behind.contains(&pull.head)
+    }
+
+    /// Records that `head` is in a merge queue.
+    pub fn note_queued(&self, head: &Oid) {
+        self.merges.lock().queued.insert(head.clone(), false);
+    }
+
+    /// Returns whether the open `pull` is in a merge queue, or may just be merging out of it. Fails
+    /// if the queue has rejected it, since queueing it again would only repeat that.
+    pub fn is_queued(&self, pull: &LinkedPull) -> Result<bool> {
+        if pull.readiness.queued {
+            self.note_queued(&pull.head);
+            return Ok(true);
+        }
+        let mut memory = self.merges.lock();
+        let Some(was_missing) = memory.queued.get_mut(&pull.head) else {
+            return Ok(false);
+        };
+        // It may have merged between the request for its state and that for its place in the queue.
+        if !*was_missing {
+            *was_missing = true;
+            return Ok(true);
+        }
+        let message = format!("{} has left the merge queue without merging", pull.label());
+        Err(
+            Error::needs_person(Code::MergeRefused, message).hint(format!(
+                "see {} for the reason, fix that, then run `orc land` again",
+                pull.url
+            )),
+        )
+    }
+}
