@@ -98,3 +98,27 @@ fn docker_is_left_alone_unless_it_is_needed() {
     ws.orc("cleanup").succeeds();
     assert!(!ws.raised("docker"));
 }
+
+#[test]
+fn a_service_that_runs_once_is_ready_and_the_others_are_still_waited_for() {
+    let ws = composed(&json!({}));
+    let ui_becomes = |health: &str| {
+        for (file, health) in [("ps", "starting"), ("ps.next", health)] {
+            let containers = json!([
+                {"Service": "api", "State": "exited", "ExitCode": 0},
+                {"Service": "ui", "State": "running", "Health": health},
+            ]);
+            std::fs::write(ws.scratch().join(file), containers.to_string()).unwrap();
+        }
+    };
+    ui_becomes("unhealthy");
+    ws.orc("env up")
+        .exits(1)
+        .says("service ui")
+        .says("unhealthy");
+    ui_becomes("healthy");
+    let up = ws.orc("env up --json").succeeds().json();
+    assert_eq!(up["services"][0]["detail"], "completed", "{up}");
+    assert_eq!(up["services"][1]["detail"], "healthy");
+    ws.orc("env down").succeeds();
+}

@@ -84,3 +84,54 @@ fn the_generated_project_passes_compose_config() {
     );
     ws.orc("env up").exits(1).says("`network_mode`");
 }
+
+const SHOP: &str = r#"
+services:
+  web:
+    build: .
+    image: shop
+    ports: ["8080:80"]
+    deploy: { replicas: 3 }
+    volumes: [".:/app:z,rshared", "/app/node_modules"]
+    depends_on:
+      debugger: { condition: service_started, required: false }
+      worker: { condition: service_started, required: false }
+  worker: { image: "shop:latest", scale: 2 }
+  tests: { build: { dockerfile_inline: "FROM shop" } }
+  debugger: { image: debugger, profiles: [debug] }
+  off: { image: "off", scale: 0 }
+"#;
+
+#[test]
+#[ignore = "needs the programs of .ci/install-programs"]
+fn a_usual_file_for_development_can_start_and_runs_only_new_builds() {
+    let (ws, compose) = (
+        Workspace::with_repos(["api"]),
+        installed("bin/docker-compose"),
+    );
+    docker::fake(&ws, &format!(r#"'{}' "$@""#, compose.display()));
+    docker::containers(
+        &ws,
+        &["web", "worker", "tests"].map(|name| (name, "running")),
+    );
+    ws.repo("api").commit("compose.yaml", SHOP);
+    ws.orc("start feat/sso --all-repos").succeeds();
+    ws.orc("env up").succeeds();
+    let read = ws.program(
+        compose,
+        "-f .orc/feat-sso/files/docker/compose.json config --format json",
+    );
+    let project = read.run().succeeds().json();
+    docker::assert_can_start(&project);
+    ws.orc("env up").succeeds().says("already up");
+    ws.orc("env down").succeeds();
+
+    let [web, worker, tests] = ["web", "worker", "tests"].map(|name| &project["services"][name]);
+    assert_eq!(web["volumes"][0]["bind"], json!({"selinux": "z"}));
+    assert_eq!(web["volumes"][0]["read_only"], true);
+    assert!(web["depends_on"]["worker"].is_object());
+    assert!(web["image"].is_null() && worker["image"].is_null());
+    assert_eq!(worker["build"], web["build"]);
+    assert_eq!(worker["scale"], 2);
+    assert_eq!(tests["build"]["additional_contexts"]["shop"], "service:web");
+}

@@ -1,12 +1,16 @@
 //! Starts, inspects and removes the containers of the generated compose project.
 
+use std::time::Duration;
+
 use orc_model::config::CommandLine;
 use orc_model::error::{Code, Error, Result};
 use orc_model::records::CheckEnd;
 use orc_model::text::plain;
+use orc_sys::clock::Instant;
 use orc_sys::files;
 use orc_sys::process::ServiceClient;
 use orc_sys::progress::Watch;
+use orc_sys::retry::Backoff;
 use serde_json::Value;
 
 use super::generate;
@@ -18,9 +22,13 @@ use crate::services::docker::Outcome;
 use crate::services::env_dir::EnvDir;
 use crate::services::state::{Health, ServiceState, State};
 
-const UP: &[&str] = &["up", "--detach", "--build", "--wait"];
+/// orc does the waiting itself, because `--wait` fails when a service exits, even with code 0.
+const UP: &[&str] = &["up", "--detach", "--build"];
 const DOWN: &[&str] = &["down", "--remove-orphans", "--rmi", "local"];
 const DOWN_WITH_VOLUMES: &[&str] = &["down", "--volumes", "--remove-orphans", "--rmi", "local"];
+
+/// The pause before each look at the containers. The first lets one that crashes at once do so.
+const HEALTH_POLL: Duration = Duration::from_millis(500);
 
 /// How many lines of each container's output `orc env logs` can show.
 const SAVED_LINES: &str = "100000";
@@ -67,8 +75,14 @@ pub(in crate::services) fn start(
 
     let up = docker::compose(machine.host(), dir, UP);
     let label = CommandLine::Shell("docker compose up".into());
+    let began = Instant::now();
     let mut result = checks::execute(machine, slot, up, &label, watch)?;
-    update_health(machine, dir, state, watch)?;
+    if result.passed {
+        wait_until_settled(boot, state, began)?;
+        result.seconds = began.elapsed().as_secs_f64();
+    } else {
+        update_health(machine, dir, state, watch)?;
+    }
     save_logs(machine, dir, state, watch)?;
     let build_log = files::read(&machine.records_dir().join(&result.log))?.unwrap_or_default();
     let container_logs = logs(boot, &["--tail", "1000"])?;
@@ -90,6 +104,36 @@ pub(in crate::services) fn start(
         repo: Some(failed.repo.clone()),
         result,
     }))
+}
+
+/// Waits until every service is ready or one has failed. A service that is not ready by the end of
+/// `run.timeout`, or that is not on its way there, is marked as failed.
+fn wait_until_settled(boot: Boot, state: &mut State, began: Instant) -> Result<()> {
+    let timeout = boot.machine.config.run.timeout;
+    let mut backoff = Backoff::constant(HEALTH_POLL);
+    loop {
+        backoff.sleep(boot.watch.cancel)?;
+        update_health(boot.machine, boot.dir, state, boot.watch)?;
+        for service in &mut state.services {
+            match service.health {
+                Health::Starting if began.elapsed() > timeout.0 => {
+                    let detail = format!("{} after {timeout}", service.detail);
+                    service.set_health(Health::Failed, detail);
+                }
+                Health::Waiting | Health::Stopped => service.health = Health::Failed,
+                Health::Starting | Health::Ready | Health::Failed => {}
+            }
+        }
+        let any_is = |health| {
+            state
+                .services
+                .iter()
+                .any(|service| service.health == health)
+        };
+        if any_is(Health::Failed) || !any_is(Health::Starting) {
+            return Ok(());
+        }
+    }
 }
 
 /// Returns the output of `docker compose logs`, or else the reason why there is none.
@@ -150,16 +194,20 @@ pub(in crate::services) fn update_health(
         }
     };
     for service in &mut state.services {
-        let container = containers
-            .iter()
-            .find(|container| container["Service"] == service.name);
-        let (health, detail) = match container {
-            Some(container) => health_of(container),
-            None => (Health::Stopped, "it has no container".into()),
-        };
+        let (health, detail) = health_of_service(&service.name, &containers);
         service.set_health(health, detail);
     }
     Ok(())
+}
+
+/// Returns the health of the replica of the service `name` that is furthest from ready.
+fn health_of_service(name: &str, containers: &[Value]) -> (Health, String) {
+    containers
+        .iter()
+        .filter(|container| container["Service"] == name)
+        .map(health_of)
+        .max_by_key(|(health, _)| (*health == Health::Failed, *health != Health::Ready))
+        .unwrap_or_else(|| (Health::Stopped, "it has no container".into()))
 }
 
 /// Parses the output of `docker compose ps`, which was one array before Compose 2.21, and is an
@@ -191,6 +239,7 @@ fn health_of(container: &Value) -> (Health, String) {
             Health::Failed,
             format!("exit code {}", container["ExitCode"]),
         ),
+        ("restarting", _) => (Health::Starting, "restarting".into()),
         ("created", _) => (Health::Waiting, "not started".into()),
         (other, _) => (Health::Failed, other.into()),
     }

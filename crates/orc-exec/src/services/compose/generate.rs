@@ -1,5 +1,7 @@
 //! Generates the one compose file that Docker gets, from the compose files of the repos.
 
+use std::path::PathBuf;
+
 use orc_git::Repo;
 use orc_model::error::Result;
 use orc_model::names::RepoName;
@@ -9,6 +11,7 @@ use orc_sys::clock::Instant;
 use orc_sys::files;
 use orc_sys::process::ServiceClient;
 
+use super::mount_points;
 use super::policy::Policy;
 use super::project::Project;
 use crate::machine::log_path;
@@ -25,7 +28,8 @@ enum Reading {
     Unusable { repo: RepoName, reason: String },
 }
 
-/// Returns the text of the file, and adds its services and their leased ports to `state`.
+/// Returns the text of the file, and adds its services and their leased ports to `state`. It
+/// also creates the mount points that the services need in the trees.
 pub(super) fn compose_file(
     boot: Boot,
     client: &mut ServiceClient,
@@ -44,6 +48,13 @@ pub(super) fn compose_file(
         let mut new_ports: Vec<_> = project.port_variables().cloned().collect();
         new_ports.retain(|variable| !state.ports.contains_key(variable));
         if new_ports.is_empty() {
+            if let Err(reason) = project.link_services() {
+                return reject(boot, state, None, reason, began);
+            }
+            let trees = trees(boot);
+            for service in project.services() {
+                mount_points::create(service, &trees)?;
+            }
             state.services = project.publish_ports(&state.ports);
             return Ok(Startup::Ready(project.text(&boot.dir.project)));
         }
@@ -56,15 +67,15 @@ pub(super) fn compose_file(
     reject(boot, state, None, reason.into(), began)
 }
 
+fn trees(boot: Boot) -> Vec<PathBuf> {
+    let repos = boot.plan.trees.iter();
+    repos.map(|(repo, _)| boot.slot.tree(&repo.name)).collect()
+}
+
 /// Reads each repo's compose file with `variables` set, applies the policy, and joins the results.
 /// It stops at the first file that cannot be used.
 fn read_project(boot: Boot, variables: &[(String, String)]) -> Result<Reading> {
-    let trees: Vec<_> = boot
-        .plan
-        .trees
-        .iter()
-        .map(|(repo, _)| boot.slot.tree(&repo.name))
-        .collect();
+    let trees = trees(boot);
     let policy = Policy {
         trees: &trees,
         allow: &boot.machine.config.env.allow,

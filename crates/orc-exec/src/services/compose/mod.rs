@@ -5,6 +5,8 @@
 
 mod containers;
 mod generate;
+mod images;
+mod mount_points;
 mod policy;
 mod project;
 

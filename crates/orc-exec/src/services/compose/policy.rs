@@ -24,6 +24,10 @@ const RESOURCE_KEYS: [(&str, &str); 4] = [
 /// These keys would clash between flows, or hide a service's output from orc.
 const REMOVED_KEYS: [&str; 4] = ["container_name", "develop", "logging", "profiles"];
 
+/// The options that a read-only bind mount keeps. Without its `selinux` label, a container on a
+/// machine with SELinux cannot read the mount.
+const BIND_OPTIONS: [&str; 2] = ["create_host_path", "selinux"];
+
 /// The entry of `allow` that leaves mounts of the trees writable.
 const WRITABLE_MOUNTS: &str = "writable_mounts";
 
@@ -89,9 +93,6 @@ impl Policy<'_> {
         }
         if let Some(build) = service.get_mut("build") {
             self.apply_to_build(owner, build)?;
-            // The image that is built would replace the user's image of that name, and another
-            // flow's.
-            service.remove("image");
         }
         if let Some(Value::Array(mounts)) = service.get_mut("volumes") {
             for mount in mounts {
@@ -131,7 +132,9 @@ impl Policy<'_> {
         // only root removes.
         if !self.allows(WRITABLE_MOUNTS) && !self.allows(&source) {
             mount["read_only"] = true.into();
-            mount["bind"] = Map::new().into();
+            if let Some(Value::Object(options)) = mount.get_mut("bind") {
+                options.retain(|key, _| BIND_OPTIONS.contains(&key.as_str()));
+            }
         }
         Ok(())
     }

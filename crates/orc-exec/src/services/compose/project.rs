@@ -6,7 +6,11 @@ use orc_model::config::services::port_variable;
 use orc_model::names::{RepoName, sanitize};
 use serde_json::{Map, Value, json};
 
+use super::images;
 use crate::services::state::ServiceState;
+
+/// The two places in which a service can say how many containers it has.
+const REPLICA_COUNTS: [&str; 2] = ["/scale", "/deploy/replicas"];
 
 #[derive(Default)]
 pub(super) struct Project {
@@ -82,15 +86,40 @@ impl Project {
         Ok(())
     }
 
+    /// Resolves what the services say about each other, once all repos have been added. The error
+    /// says why that cannot be done.
+    pub fn link_services(&mut self) -> Result<(), String> {
+        let services = self.sections.entry("services".into()).or_default();
+        for service in services.values_mut() {
+            // A service of an inactive profile is not in the project. Compose accepts an optional
+            // dependency on one only while the file still defines it.
+            if let Some(Value::Object(dependencies)) = service.get_mut("depends_on") {
+                dependencies.retain(|name, dependency| {
+                    dependency["required"] != false || self.repo_by_service.contains_key(name)
+                });
+            }
+        }
+        images::use_own_builds(services, &self.repo_by_service)
+    }
+
+    pub fn services(&self) -> impl Iterator<Item = &Value> {
+        self.sections
+            .get("services")
+            .into_iter()
+            .flat_map(Map::values)
+    }
+
     pub fn port_variables(&self) -> impl Iterator<Item = &String> {
         self.port_by_variable.keys()
     }
 
-    /// Publishes each port on loopback only, at its leased number. Returns the project's services.
+    /// Publishes each port on loopback only, at its leased number. Returns the services that will
+    /// have a container.
     pub fn publish_ports(&mut self, leases: &BTreeMap<String, u16>) -> Vec<ServiceState> {
         let services = self.sections.entry("services".into()).or_default();
         let mut first_ports = BTreeMap::new();
         for (variable, PublishedPort { service, index }) in &self.port_by_variable {
+            limit_to_one_replica(&mut services[service]);
             let port = &mut services[service]["ports"][index];
             *port = json!({
                 "target": port["target"],
@@ -104,6 +133,7 @@ impl Project {
         }
         self.repo_by_service
             .iter()
+            .filter(|(name, _)| !has_no_replicas(&services[*name]))
             .map(|(name, repo)| ServiceState::waiting(name, repo, first_ports.get(name).copied()))
             .collect()
     }
@@ -114,6 +144,23 @@ impl Project {
         file["name"] = name.into();
         format!("{file:#}\n")
     }
+}
+
+/// Makes `service` run at most one container, as only one can listen on its leased port.
+fn limit_to_one_replica(service: &mut Value) {
+    for pointer in REPLICA_COUNTS {
+        if let Some(count) = service.pointer_mut(pointer)
+            && *count != 0
+        {
+            *count = 1.into();
+        }
+    }
+}
+
+fn has_no_replicas(service: &Value) -> bool {
+    REPLICA_COUNTS
+        .iter()
+        .any(|pointer| service.pointer(pointer).is_some_and(|count| *count == 0))
 }
 
 /// Returns a volume's name in the project. Two repos that each call a volume `data` do not mean the
