@@ -17,6 +17,7 @@ mod scheduler;
 mod screening;
 mod targets;
 mod task;
+mod tracker;
 mod verify;
 mod views;
 pub mod workspace;

@@ -47,6 +47,7 @@ const ENGINE_MODULES: &[&str] = &[
     "verify",
     "agents",
     "runners",
+    "tracker",
     "views",
     "targets",
     "denials",

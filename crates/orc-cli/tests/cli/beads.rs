@@ -381,3 +381,19 @@ fn a_sync_says_what_it_lacks() {
         .exits(2)
         .error("no_bd");
 }
+
+#[test]
+fn a_milestone_gets_no_worker_and_blocks_until_it_is_closed() {
+    let ws = Workspace::lone();
+    let milestone = |status: &str| {
+        bead(
+            "m",
+            &[],
+            json!({ "issue_type": "milestone", "status": status }),
+        )
+    };
+    import(&ws, &[milestone("open"), open("after", &["blocks:m"])]).succeeds();
+    assert_ready(&ws, &[]);
+    import(&ws, &[milestone("closed")]).succeeds();
+    assert_ready(&ws, &["after"]);
+}

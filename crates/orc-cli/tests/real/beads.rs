@@ -243,3 +243,75 @@ fn bd_imports_what_orc_exports() {
         .says("Added 0 tasks")
         .says("Wrote nothing");
 }
+
+#[test]
+#[ignore = "needs the programs of .ci/install-programs"]
+fn a_run_claims_its_bead_and_leaves_one_that_another_has_claimed() {
+    let ws = Workspace::lone();
+    let _dolt = trackers(&ws, &[(".", "app")]);
+    bd(&ws, ".", "create --id app-ours --title Ours");
+    bd(&ws, ".", "create --id app-theirs --title Theirs");
+    ws.orc("task sync").succeeds();
+    bd(&ws, ".", "update app-theirs --claim --actor ann");
+
+    let mut run = ws.worker("raise begun; await go; error").spawn("run");
+    run.until("the worker has begun", || ws.raised("begun"));
+    assert_eq!(bead(&ws, ".", "app-ours")["status"], "in_progress");
+    ws.program(installed("bin/bd"), "update app-ours --claim --actor bob")
+        .run()
+        .says("already claimed by orc-");
+    ws.raise("go");
+    run.wait().exits(3).says("with ann");
+    assert_eq!(ws.attempts(), ["app-ours#1"]);
+    assert_eq!(ws.state("app-theirs"), "blocked/tracker");
+
+    // A sync gives up the claim on what orc has stopped working on, and keeps the other task held.
+    ws.orc("task sync").succeeds();
+    let ours = bead(&ws, ".", "app-ours");
+    assert!(
+        ours["status"] == "blocked" && ours["assignee"].is_null(),
+        "{ours}"
+    );
+    assert_eq!(ws.state("app-theirs"), "blocked/tracker");
+
+    ws.orc("task retry app-ours app-theirs").succeeds();
+    ws.worker("touch $ORC_TASK; ok").orc("run").succeeds();
+    assert_eq!(bead(&ws, ".", "app-ours")["status"], "in_progress");
+    assert_eq!(bead(&ws, ".", "app-theirs")["assignee"], "ann");
+}
+
+#[test]
+#[ignore = "needs the programs of .ci/install-programs"]
+fn a_bead_that_cannot_be_claimed_waits_for_the_next_sync() {
+    let ws = Workspace::lone();
+    let _dolt = trackers(&ws, &[(".", "app")]);
+    bd(&ws, ".", "create --id app-one --title One");
+    ws.orc("task sync").succeeds();
+    let run = ws.command("run").env("REAL_BD", "false").run();
+    run.exits(3).says("could not claim it");
+    assert!(ws.attempts().is_empty());
+    ws.orc("task sync").succeeds();
+    assert_eq!(ws.state("app-one"), "open");
+}
+
+#[test]
+#[ignore = "needs the programs of .ci/install-programs"]
+fn an_epic_waits_for_its_child_in_orc_although_bd_refuses_that_edge() {
+    let ws = Workspace::lone();
+    let _dolt = trackers(&ws, &[(".", "app")]);
+    bd(&ws, ".", "create --id app-epic --title Epic --type epic");
+    bd(&ws, ".", "create --id app-part --title Part");
+    ws.program(installed("bin/bd"), "dep add app-epic app-part")
+        .run()
+        .fails()
+        .says("epics can only block other epics");
+    bd(&ws, ".", "dep add app-part app-epic --type parent-child");
+    ws.orc("task sync").succeeds();
+    ws.orc("task depend app-epic --on app-part").succeeds();
+    ws.orc("task sync").succeeds().says("Wrote nothing");
+    let ready = ws.orc("task ready --json").succeeds().json();
+    assert!(
+        ready[0]["id"] == "app-part" && ready[1].is_null(),
+        "{ready}"
+    );
+}

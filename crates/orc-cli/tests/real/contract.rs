@@ -102,6 +102,8 @@ fn answers_have_the_shapes_of_the_real_bd() {
         .orc("run")
         .exits(3);
 
+    // The run has claimed the bead, and `bd` refuses a second claim.
+    bd(&ws, ".", "update app-big --status open --assignee=");
     let (mut child, mut found) = (String::new(), Vec::new());
     for (n, line) in lines.iter().enumerate() {
         let real = bd(

@@ -16,6 +16,7 @@ use crate::agents::availability::Availability;
 use crate::proof;
 use crate::runners::{self, Runner};
 use crate::targets::{self, Target};
+use crate::tracker;
 use crate::workspace::Workspace;
 
 /// Takes a leased task as far as it can go without the gate.
@@ -28,6 +29,9 @@ pub fn run(
     watch: Watch,
 ) -> Result<TaskOutcome> {
     let task = &lease.task;
+    if let Some(held) = tracker::claim(ws, &task.id, watch)? {
+        return Ok(held);
+    }
     let runs_worker = task.next_step != Step::Check;
     (watch.observer)(Progress::Started {
         id: &task.id,

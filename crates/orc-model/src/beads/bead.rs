@@ -10,7 +10,7 @@ use crate::text::plain;
 
 const DEFAULT_PRIORITY: u8 = 2;
 const MAX_ID: usize = limits::BEAD_ID.max;
-/// The issue types that are the tracker's own bookkeeping.
+/// The issue types that are the tracker's own bookkeeping, or only mark a point in a project.
 const NOT_WORK_TYPES: &[&str] = &[
     "agent",
     "convoy",
@@ -18,6 +18,7 @@ const NOT_WORK_TYPES: &[&str] = &[
     "gate",
     "merge-request",
     "message",
+    "milestone",
     "molecule",
     "rig",
     "role",
@@ -34,10 +35,12 @@ pub struct Bead {
     pub links: Vec<Link>,
     /// Whether it is something for a worker to do.
     pub is_work: bool,
+    /// `bd` lets an epic block only epics, and be blocked only by them.
+    pub is_epic: bool,
     /// The tracker's status. Its users may define their own, so this is not an enum.
     pub status: String,
     pub notes: String,
-    pub(super) assignee: String,
+    pub assignee: String,
     pub(super) defer_until: String,
     pub(super) close_reason: String,
     description: String,
@@ -78,6 +81,7 @@ impl Bead {
             links: link::read(&id, row)?,
             id: id.into(),
             is_work,
+            is_epic: fields::keyword(row, "issue_type")? == "epic",
             status,
             notes: string("notes")?,
             assignee: string("assignee")?,

@@ -3,6 +3,7 @@
 
 mod bead;
 mod buffer;
+mod claim;
 mod fields;
 mod file;
 mod link;
@@ -11,6 +12,7 @@ mod tracker_state;
 
 pub use self::bead::Bead;
 pub use self::buffer::BacklogBuffer;
+pub use self::claim::Claim;
 pub use self::fields::{BASE_BRANCH, BASE_REPO, Fields, MARK, ORIGIN};
 pub use self::file::{Row, read};
 pub use self::link::{Link, LinkKind, parent_by_id};

@@ -43,6 +43,17 @@ impl Viewer {
         }
     }
 
+    /// Returns the name under which this store claims beads. Each store has its own, since `bd`
+    /// lets the same name claim a bead twice.
+    pub fn actor(&self) -> String {
+        format!("orc-{}", self.store)
+    }
+
+    /// Returns whether `bead` is assigned to this store.
+    pub fn has_claimed(&self, bead: &Bead) -> bool {
+        bead.assignee == self.actor()
+    }
+
     /// Returns whether this store wrote the mark that `bead` has.
     pub fn has_marked(&self, bead: &Bead) -> bool {
         let Some(Value::String(mark)) = bead.metadata.get(MARK) else {
@@ -105,6 +116,9 @@ impl Bead {
     }
 
     fn status_was_set_by(&self, viewer: &Viewer) -> bool {
+        if self.status == "in_progress" && viewer.has_claimed(self) {
+            return true;
+        }
         viewer
             .mark(&self.status)
             .is_some_and(|mark| self.metadata.get(MARK) == Some(&mark.into()))

@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-use orc_model::beads::{self, Bead, Row, Viewer};
+use orc_model::beads::{self, Bead, Row};
 use orc_model::error::{Code, Error, Result};
-use orc_store::{BeadCopy, Db};
+use orc_store::BeadCopy;
 
 pub(super) struct Backlog {
     /// What error messages call the backlog.
@@ -34,14 +34,6 @@ impl Backlog {
     pub fn beads(&self) -> impl Iterator<Item = &Bead> {
         self.rows.iter().filter_map(|row| row.bead.as_ref())
     }
-}
-
-/// Returns the store and the time from which a bead's status is judged.
-pub(super) fn viewer(db: &Db) -> Result<Viewer> {
-    Ok(Viewer {
-        store: db.meta("id")?.unwrap_or_default(),
-        now: jiff::Timestamp::now(),
-    })
 }
 
 pub(super) fn parse_copy(copy: &BeadCopy) -> Result<Bead> {

@@ -10,7 +10,7 @@ use orc_model::records::Task;
 use orc_store::{BeadCopy, Db};
 use serde_json::{Map, Value};
 
-use super::backlog::damaged;
+use super::backlog::{damaged, parse_copy};
 
 /// beads' status for finished work.
 pub(super) const CLOSED: &str = "closed";
@@ -83,13 +83,32 @@ pub(super) fn outgoing(
             kind: LinkKind::ParentChild,
         });
     }
+    let mut linked = Vec::new();
+    for link in links_not_in(&links, &bead.links) {
+        if is_accepted_by_bd(db, bead, &link)? {
+            linked.push(link);
+        }
+    }
     let notes_seen = copy.map_or(0, |copy| copy.notes_seen as usize);
     Ok(Outgoing {
         status: outgoing_status(task, bead, copy, viewer),
         notes: note_texts(task).into_iter().skip(notes_seen).collect(),
-        linked: links_not_in(&links, &bead.links),
+        linked,
         unlinked: links_not_in(&bead.links, &links),
     })
+}
+
+/// Returns whether `bd` lets `bead` have `link`. It refuses `blocks` between an epic and any other
+/// type, so such a dependency stays in orc.
+fn is_accepted_by_bd(db: &Db, bead: &Bead, link: &Link) -> Result<bool> {
+    if link.kind != LinkKind::Blocks {
+        return Ok(true);
+    }
+    let other_is_epic = match db.bead_copy(link.to.as_str())? {
+        Some(copy) => parse_copy(&copy)?.is_epic,
+        None => false,
+    };
+    Ok(bead.is_epic == other_is_epic)
 }
 
 /// Returns the status to give the bead, if it should change.

@@ -8,8 +8,9 @@ use orc_model::records::{Scope, Task};
 use orc_store::{BeadCopy, Db};
 use serde_json::Value;
 
-use super::backlog::{damaged, viewer};
+use super::backlog::damaged;
 use super::changes::{initial_row, outgoing};
+use crate::tracker::viewer;
 use crate::workspace::Workspace;
 
 /// Returns the lines of the file.

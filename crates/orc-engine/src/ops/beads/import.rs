@@ -10,10 +10,11 @@ use orc_model::task::{Change, Status};
 use orc_store::{BeadCopy, Db, NewTask, Store};
 use serde::Serialize;
 
-use super::backlog::{Backlog, parse_copy, viewer};
+use super::backlog::{Backlog, parse_copy};
 use super::changes::{initial_bead, links_not_in, note_texts};
 use super::edit::{BeadEdit, is_reserved_key};
 use super::placement::Placer;
+use crate::tracker::viewer;
 use crate::workspace::Workspace;
 
 /// The most beads of a dependency cycle that an error lists.

@@ -10,7 +10,6 @@ mod placement;
 mod reading;
 mod send;
 mod sync;
-mod tracker;
 
 pub use self::export::export;
 pub use self::import::{Imported, import};

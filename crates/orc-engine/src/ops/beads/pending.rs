@@ -19,6 +19,8 @@ pub(super) struct PendingWrite {
     pub is_new: bool,
     /// Whether the bead has orc's mark on a status that it no longer has.
     pub has_stale_mark: bool,
+    /// Whether the bead is assigned to this store, but will be neither in progress nor closed.
+    pub has_stale_claim: bool,
     /// The beads that should close before this one.
     pub closes_after: Vec<TaskId>,
 }
@@ -72,7 +74,8 @@ fn write_for(
     let is_new = copy.is_none();
     let status = changes.status.unwrap_or(&bead.status);
     let has_stale_mark = viewer.has_marked(bead) && viewer.mark(status).is_none();
-    if !is_new && !has_stale_mark && changes == Outgoing::default() {
+    let has_stale_claim = viewer.has_claimed(bead) && !matches!(status, "in_progress" | CLOSED);
+    if !is_new && !has_stale_mark && !has_stale_claim && changes == Outgoing::default() {
         return Ok(None);
     }
     let mut closes_after = children;
@@ -82,6 +85,7 @@ fn write_for(
         changes,
         is_new,
         has_stale_mark,
+        has_stale_claim,
         closes_after,
     }))
 }

@@ -6,9 +6,11 @@ use std::io;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use orc_model::beads::{BacklogBuffer, Fault};
+use orc_model::beads::BacklogBuffer;
 use orc_model::error::{Code, Error, Result};
 use orc_model::limits;
+
+use crate::tracker::{over_limit_error, too_large_error};
 
 /// How many bytes are read at a time, and so how far past a limit the reading can go.
 const CHUNK_SIZE: usize = 64 * 1024;
@@ -45,16 +47,6 @@ pub fn read_stream(name: &str, mut input: impl Read) -> Result<Vec<u8>> {
             return Err(over_limit_error(name, &fault));
         }
     }
-}
-
-/// Returns the error that names the line at which the backlog `name` went over a limit.
-pub(super) fn over_limit_error(name: &str, fault: &Fault) -> Error {
-    too_large_error(format!("{name}, line {}: {}", fault.line, fault.message))
-}
-
-fn too_large_error(message: String) -> Error {
-    Error::usage(Code::TooLarge, message)
-        .hint("shorten that bead, or import the backlog in parts; nothing was imported")
 }
 
 fn read_error(name: &str, error: &io::Error) -> Error {

@@ -9,10 +9,10 @@ use orc_store::Store;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::backlog::{Backlog, viewer};
+use super::backlog::Backlog;
 use super::changes::{CLOSED, initial_metadata};
 use super::pending::{self, PendingWrite};
-use super::tracker::Tracker;
+use crate::tracker::{Tracker, viewer};
 
 /// What was written to a tracker.
 #[derive(Debug, Default, Serialize)]
@@ -67,7 +67,12 @@ pub(super) fn send(store: &Store, tracker: &Tracker, backlog: &Backlog) -> Resul
     for write in writes.iter().filter(|write| write.is_new) {
         sender.try_step(write, Sender::create)?;
     }
-    for step in [Sender::update_links, Sender::add_notes, Sender::set_status] {
+    for step in [
+        Sender::update_links,
+        Sender::add_notes,
+        Sender::set_status,
+        Sender::release_claim,
+    ] {
         for write in &writes {
             sender.try_step(write, step)?;
         }
@@ -193,6 +198,15 @@ impl Sender<'_> {
         self.tracker.run(&args)?;
         self.is_closed.insert(write.task.id.clone(), false);
         self.sent.statuses += 1;
+        Ok(())
+    }
+
+    /// Unassigns a bead that orc no longer works on, because nobody else could claim it.
+    fn release_claim(&mut self, write: &PendingWrite) -> Result<()> {
+        if write.has_stale_claim {
+            self.tracker
+                .run(&["update", write.task.id.as_str(), "--assignee="])?;
+        }
         Ok(())
     }
 

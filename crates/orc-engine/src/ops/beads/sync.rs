@@ -14,7 +14,7 @@ use super::backlog::Backlog;
 use super::import::{Imported, import_backlog};
 use super::placement::Placer;
 use super::send::{Sent, send};
-use super::tracker::Tracker;
+use crate::tracker::{self, Tracker};
 use crate::workspace::Workspace;
 
 /// What a sync did with one tracker.
@@ -28,7 +28,7 @@ pub struct Synced {
 /// Syncs every tracker. A bead that names no repo goes to `repo`, or else to its tracker's repo.
 pub fn sync(ws: &Workspace, repo: Option<&RepoName>) -> Result<Vec<Synced>> {
     let trackers = Tracker::find_all(ws)?;
-    let _lock = Lock::wait(&ws.store.dir().join("sync.lock"))?;
+    let _lock = Lock::wait(&tracker::lock_file(ws))?;
     let backlogs = read_distinct(&trackers)?;
     refuse_shared_ids(&backlogs)?;
 

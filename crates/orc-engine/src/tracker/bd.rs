@@ -4,14 +4,14 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use orc_model::beads::BacklogBuffer;
+use orc_model::beads::{BacklogBuffer, Fault, Viewer};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
 use orc_model::text::plain;
+use orc_store::Db;
 use orc_sys::files;
-use orc_sys::process::{End, Job, Program, Stream};
+use orc_sys::process::{Cancel, End, Job, Program, Stream};
 
-use super::reading::over_limit_error;
 use crate::workspace::Workspace;
 
 const FOLDER: &str = ".beads";
@@ -19,9 +19,10 @@ const FOLDER_VARIABLE: &str = "BEADS_DIR";
 const MAX_STDERR_BYTES: usize = 16 << 10;
 const TIMEOUT: Duration = Duration::from_secs(600);
 
-pub(super) struct Tracker<'a> {
+pub struct Tracker<'a> {
     ws: &'a Workspace,
     bd: Program,
+    cancel: Option<&'a Cancel>,
     /// The path of the tracker's folder, relative to the workspace's root if it is under that.
     pub name: String,
     /// The repo that the tracker is in.
@@ -45,23 +46,32 @@ impl<'a> Tracker<'a> {
                  reads a file"
             )));
         }
-        let host = ws.host();
-        let Some(exe) = host.find("bd", &host.cwd) else {
-            return Err(Error::usage(Code::NoBd, "`bd` is not on PATH").hint(
-                "install beads, or read its file with `orc task import .beads/issues.jsonl`",
-            ));
-        };
+        let exe = find_bd(ws)?;
         Ok(folders
             .iter()
             .map(|folder| Self::at(ws, &exe, folder))
             .collect())
     }
 
+    /// Returns the tracker that an earlier sync has called `name`. `cancel` stops its `bd`.
+    pub fn named(ws: &'a Workspace, name: &str, cancel: &'a Cancel) -> Result<Self> {
+        let folder = ws.root().join(name);
+        if !folder.is_dir() {
+            let message = format!("there is no tracker at {}", folder.display());
+            return Err(Error::usage(Code::NoTracker, message)
+                .hint("run `orc task sync`, so that orc learns where it is now"));
+        }
+        Ok(Self {
+            cancel: Some(cancel),
+            ..Self::at(ws, &find_bd(ws)?, &folder)
+        })
+    }
+
     /// Describes the tracker in `folder`, whose `bd` is `exe`. It belongs to the innermost repo
     /// that holds the folder, if any does.
     fn at(ws: &'a Workspace, exe: &Path, folder: &Path) -> Self {
         let mut bd = Program::new([exe], folder.parent().unwrap_or(folder), &ws.host().env);
-        if ws.host().var(FOLDER_VARIABLE).is_some() {
+        if ws.host().var(FOLDER_VARIABLE).is_some() || !folder.ends_with(FOLDER) {
             bd.set(FOLDER_VARIABLE, folder);
         }
         let innermost_repo = ws
@@ -73,6 +83,7 @@ impl<'a> Tracker<'a> {
         Self {
             ws,
             bd,
+            cancel: None,
             name: name.display().to_string(),
             repo: innermost_repo.map(|repo| repo.name.clone()),
         }
@@ -97,6 +108,7 @@ impl<'a> Tracker<'a> {
         let mut program = self.bd.clone();
         program.argv.extend(args.iter().map(Into::into));
         let mut job = Job::new(program, TIMEOUT);
+        job.cancel = self.cancel;
         // A `bd` that a killed sync left behind must end before this one starts, so that none of
         // its writes arrives after the next read.
         job.busy = Some(self.ws.store.dir().join("bd.lock"));
@@ -145,6 +157,14 @@ impl<'a> Tracker<'a> {
     }
 }
 
+fn find_bd(ws: &Workspace) -> Result<PathBuf> {
+    let host = ws.host();
+    host.find("bd", &host.cwd).ok_or_else(|| {
+        Error::usage(Code::NoBd, "`bd` is not on PATH")
+            .hint("install beads, or read its file with `orc task import .beads/issues.jsonl`")
+    })
+}
+
 /// Returns the folder that `BEADS_DIR` names, or else those of the root and of the repos. Inside a
 /// repo, the other repos are left out.
 fn candidate_folders(ws: &Workspace) -> Vec<PathBuf> {
@@ -160,4 +180,27 @@ fn candidate_folders(ws: &Workspace) -> Vec<PathBuf> {
         }
     }
     folders
+}
+
+/// Returns the file that is locked during a sync and during a claim.
+pub fn lock_file(ws: &Workspace) -> PathBuf {
+    ws.store.dir().join("sync.lock")
+}
+
+/// Returns the store and the time from which a bead's status is judged.
+pub fn viewer(db: &Db) -> Result<Viewer> {
+    Ok(Viewer {
+        store: db.meta("id")?.unwrap_or_default(),
+        now: jiff::Timestamp::now(),
+    })
+}
+
+/// Returns the error that names the line at which the backlog `name` went over a limit.
+pub fn over_limit_error(name: &str, fault: &Fault) -> Error {
+    too_large_error(format!("{name}, line {}: {}", fault.line, fault.message))
+}
+
+pub fn too_large_error(message: String) -> Error {
+    Error::usage(Code::TooLarge, message)
+        .hint("shorten that bead, or import the backlog in parts; nothing was imported")
 }
