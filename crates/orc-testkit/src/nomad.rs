@@ -244,11 +244,14 @@ impl Cluster {
 
     /// Drains a node. `how` holds the flags of `nomad node drain`.
     pub fn drain(&self, node: &str, how: &str) {
-        let listed: Vec<Value> = serde_json::from_str(&self.nomad("node status -json")).unwrap();
-        let id = listed.iter().find(|listed| listed["Name"] == node).unwrap()["ID"]
-            .as_str()
-            .unwrap();
+        let id = self.node_id(node);
         self.nomad(&format!("node drain {how} -yes -detach {id}"));
+    }
+
+    pub fn node_id(&self, name: &str) -> String {
+        let listed: Vec<Value> = serde_json::from_str(&self.nomad("node status -json")).unwrap();
+        let node = listed.iter().find(|listed| listed["Name"] == name).unwrap();
+        node["ID"].as_str().unwrap().into()
     }
 
     /// Returns the ids of orc's jobs, in any state.

@@ -345,6 +345,44 @@ fn a_cluster_with_tls_a_token_and_a_namespace_gives_a_worker_its_key() {
     assert_eq!((cluster.jobs().len(), ws.attempts().len()), (0, 1));
 }
 
+#[test]
+#[ignore = "needs .ci/install-programs"]
+fn a_job_waits_for_its_node_and_for_its_start_and_sees_none_of_the_nodes_secrets() {
+    let cluster = Cluster::start(&installed("bin/nomad"), 1, true);
+    let folder = cluster.file("");
+    let ws = one_task(
+        &cluster,
+        &format!(
+            r#"for file in nomad-agent-ca.pem global-client-nomad-key.pem n1/agent.json \
+                   n1/data/client/secret-id "n1/data/alloc/$(cat "$SCRATCH/allocation")/orc/secrets/orc.env"
+               do if cat "{folder}$file" >/dev/null; then echo "$file" >>seen; fi; done; ok"#
+        ),
+    );
+    // The cluster's folder stands for /etc and /opt, which jobs can read.
+    ws.config(&format!("sandbox.readable = ['{folder}']"))
+        .config("repo.constraints = ['${meta.gpu} = yes']")
+        .config("nomad.variables = 'nomad/jobs'\nnomad.lost_after = '1s'");
+    let mut run = ws.spawn("run");
+    wait_until("the job waits for a node", || {
+        run.so_far().stderr.contains("no node meets")
+    });
+    let node = cluster.node_id("n1");
+    cluster.nomad(&format!("node meta apply -node-id {node} gpu=yes"));
+
+    // The allocation stays pending until its variable exists.
+    wait_until("the job waits for its start", || {
+        run.so_far().stderr.contains("to start it")
+    });
+    let job = cluster.jobs().remove(0);
+    let allocations: Value =
+        serde_json::from_str(&cluster.nomad(&format!("job allocs -json {job}"))).unwrap();
+    let allocation = allocations[0]["ID"].as_str().unwrap();
+    std::fs::write(ws.scratch().join("allocation"), allocation).unwrap();
+    cluster.nomad("var put nomad/jobs MODEL_KEY=sk");
+    run.wait().succeeds().omits("was lost");
+    assert_eq!(ws.repo("app").read("seen"), "nomad-agent-ca.pem");
+}
+
 /// A lone repo with one task, whose worker runs `script` on a node.
 fn one_task(cluster: &Cluster, script: &str) -> Workspace {
     let ws = Workspace::lone();

@@ -36,7 +36,7 @@ pub struct Nomad {
     /// The path of a Nomad variable, such as `"nomad/jobs"`, whose items become environment
     /// variables of each job. Use it for the API keys of models.
     pub variables: Option<String>,
-    /// How long a job may wait for a node with enough free resources.
+    /// How long a job may wait for a node that meets its constraints and has enough free resources.
     pub wait: Period,
     /// How long a node may be unreachable before its job is run again elsewhere.
     pub lost_after: Period,

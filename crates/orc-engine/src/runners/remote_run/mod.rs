@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use orc_exec::agent::OutputSink;
 use orc_exec::bd_channel::{BdAnswerer, Reply};
-use orc_exec::runner::nomad::Nomad;
+use orc_exec::runner::nomad::{JobStatus, Nomad};
 use orc_exec::runner::order::{Order, Outcome};
 use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
@@ -102,6 +102,11 @@ impl<'a> RemoteRun<'a> {
 
     /// Stops a job that nobody wants finished, and returns what it has produced so far.
     pub fn recall(&mut self, watch: Watch) -> Result<Outcome> {
+        // A job that has no node has done nothing, and may never get one.
+        let status = self.session.nomad.job_status(&self.session.job.id);
+        if matches!(status, Ok(JobStatus::Pending(_))) {
+            return Ok(Outcome::Stopped);
+        }
         self.follow(
             None,
             &mut |_, _| ControlFlow::Break(()),

@@ -45,6 +45,8 @@ struct Wait {
     has_notified: bool,
     /// Since when the job has been unreachable although it is placed and Nomad answers.
     job_silent_since: Option<Instant>,
+    /// Since when the job has had a node that has not started it.
+    starting_since: Option<Instant>,
     nomad_down_since: Option<Instant>,
     /// Why the last connection failed, if that is worth reporting.
     last_failure: Option<String>,
@@ -58,6 +60,7 @@ impl Wait {
             backoff: Backoff::new(FIRST_PAUSE, 1.2, LONGEST_PAUSE),
             has_notified: false,
             job_silent_since: None,
+            starting_since: None,
             nomad_down_since: None,
             last_failure: None,
         }
@@ -137,13 +140,14 @@ impl<'a> Session<'a> {
     fn handle_status(&mut self, status: JobStatus, wait: &mut Wait, watch: Watch) -> Result<()> {
         match status {
             JobStatus::Running(placement) => self.try_connect(placement, wait),
+            JobStatus::Starting(placement, event) => {
+                self.try_connect(placement, wait);
+                if !self.has_begun && self.connection.is_none() {
+                    self.handle_starting(event.as_deref(), wait, watch)?;
+                }
+            }
             JobStatus::Pending(_) if self.placement.is_some() => wait.note_job_silent(),
             JobStatus::Pending(reason) => self.handle_unplaced(reason, wait, watch)?,
-            JobStatus::Unplaceable(reason) => {
-                let message = format!("Nomad cannot place the job: {reason}");
-                let hint = "fix the repo's `constraints` or [nomad] in orc.toml; a node needs the driver raw_exec";
-                return Err(Error::failed(Code::Unplaced, message).hint(hint));
-            }
             JobStatus::Failed(reason) if !self.has_begun => {
                 let hint = "install this version of orc on each node, or set `nomad.command` to it";
                 return Err(Error::failed(Code::Node, plain(&reason)).hint(hint));
@@ -162,13 +166,40 @@ impl<'a> Session<'a> {
             let summary = format!("Nomad has not placed the job within {limit}");
             return Err(
                 Error::failed(Code::Unplaced, with_reason(summary, reason.as_deref()))
-                    .hint("lower the repo's `cpu` or `memory` in orc.toml, or add a node"),
+                    .hint("check the repo's `cpu`, `memory` and `constraints` in orc.toml, or add a node with the driver raw_exec"),
             );
         }
         if let Some(reason) = reason {
-            wait.notify_once(watch, &format!("a job waits for room on Nomad: {reason}"));
+            wait.notify_once(watch, &format!("a job waits for a node on Nomad: {reason}"));
         }
         wait.job_silent_since = None;
+        Ok(())
+    }
+
+    /// Lets a node take as long as `nomad.wait` allows to start the job, which cannot answer until
+    /// then. If the node dies meanwhile, Nomad reports the job as lost.
+    fn handle_starting(&self, event: Option<&str>, wait: &mut Wait, watch: Watch) -> Result<()> {
+        wait.job_silent_since = None;
+        let settings = &self.ws.config.nomad;
+        if wait.starting_since.is_none() {
+            // This is a new reason to wait, whatever the user has been told before.
+            wait.has_notified = false;
+        }
+        let since = wait.starting_since.get_or_insert_with(Instant::now);
+        let waited = since.elapsed();
+        if waited <= settings.lost_after.0 {
+            return Ok(());
+        }
+        let node = self.describe_node();
+        if waited > settings.wait.0 {
+            let summary = format!("{node} has not started the job within {}", settings.wait);
+            let hint = "check that the variable in `nomad.variables` exists and that jobs may read it, and read the node's log";
+            return Err(
+                Error::failed(Code::Unplaced, plain(&with_reason(summary, event))).hint(hint),
+            );
+        }
+        let summary = format!("a job waits for {node} to start it");
+        wait.notify_once(watch, &plain(&with_reason(summary, event)));
         Ok(())
     }
 

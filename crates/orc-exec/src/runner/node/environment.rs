@@ -7,6 +7,7 @@ use orc_model::error::{Code, Error, Result};
 use orc_sys::host::Host;
 use rustls::ServerConfig;
 
+use super::secrets;
 use crate::runner::tls;
 use crate::runner::wire::{self, variable};
 
@@ -17,6 +18,8 @@ pub struct JobEnvironment {
     pub secret_digest: String,
     /// The folder that holds this node's mirrors.
     pub mirrors_dir: PathBuf,
+    /// The node's keys and other secrets, which no worker or check may read.
+    pub secret_paths: Vec<PathBuf>,
     pub tls: Option<Arc<ServerConfig>>,
 }
 
@@ -35,6 +38,7 @@ impl JobEnvironment {
             address: required(host, variable::ADDRESS)?,
             secret_digest: required(host, variable::DIGEST)?,
             mirrors_dir: mirrors_dir(host)?,
+            secret_paths: secrets::paths(host),
             tls: server_tls(host)?,
         };
         host.env

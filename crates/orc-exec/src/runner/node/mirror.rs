@@ -1,7 +1,7 @@
 //! Keeps a node's copy of a workspace: repos with no checkout, and a pool of trees of their own.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use orc_git::layout::RepoLocation;
@@ -20,10 +20,11 @@ use crate::runner::wire::{MirrorSpec, Setup};
 ///
 /// The mirror is not pruned while the returned file is open.
 ///
-/// It first prunes the node's idle and old mirrors.
+/// It first prunes the node's idle and old mirrors. The machine's sandbox hides `secret_paths`.
 pub fn open(
     host: &Host,
     mirrors_dir: &Path,
+    secret_paths: &[PathBuf],
     setup: &Setup,
     denial_sink: DenialSink,
 ) -> Result<(Machine, File)> {
@@ -46,6 +47,12 @@ pub fn open(
         .sandbox
         .hidden
         .push(mirrors_dir.to_string_lossy().into_owned());
+    for path in secret_paths {
+        config
+            .sandbox
+            .hidden
+            .push(path.to_string_lossy().into_owned());
+    }
 
     let root = root.canonicalize().unwrap_or(root);
     let host = Arc::new(host.clone());

@@ -7,6 +7,7 @@ mod mirror;
 mod outbox;
 mod pruning;
 mod saved_work;
+mod secrets;
 mod server;
 
 use std::net::TcpListener;

@@ -123,6 +123,7 @@ impl Server {
         let (machine, lock) = mirror::open(
             &self.host,
             &self.environment.mirrors_dir,
+            &self.environment.secret_paths,
             setup,
             denial_sink,
         )?;

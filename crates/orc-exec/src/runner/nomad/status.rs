@@ -20,8 +20,9 @@ pub struct Placement {
 pub enum JobStatus {
     /// The job waits for a node. There is a reason if Nomad has tried to place it.
     Pending(Option<String>),
-    /// No node meets the job's constraints.
-    Unplaceable(String),
+    /// The job has a node, which has not started it yet. The text is the node's last event, if it
+    /// has reported any.
+    Starting(Placement, Option<String>),
     Running(Placement),
     /// The job could not start, or has ended with an error.
     Failed(String),
@@ -128,7 +129,11 @@ pub(super) fn fetch(api: &Api, job_id: &str) -> Result<JobStatus> {
     };
     let is_wanted = first.desired_status.as_deref() == Some("run");
     match first.client_status.as_str() {
-        "pending" | "running" if is_wanted => Ok(JobStatus::Running(fetch_placement(api, first)?)),
+        "pending" if is_wanted => {
+            let event = first.last_event().map(String::from);
+            Ok(JobStatus::Starting(fetch_placement(api, first)?, event))
+        }
+        "running" if is_wanted => Ok(JobStatus::Running(fetch_placement(api, first)?)),
         "failed" => Ok(JobStatus::Failed(fetch_failure(api, &first))),
         status => Ok(JobStatus::Gone(format!(
             "Nomad reports the job as {status}"
@@ -159,7 +164,7 @@ fn fetch_failure(api: &Api, allocation: &Allocation) -> String {
         .get_text(&format!("client/fs/logs/{}?{query}", allocation.id))
         .unwrap_or_default();
     let cause = match stderr.trim() {
-        "" => allocation.failure_event().unwrap_or_default(),
+        "" => allocation.last_event().unwrap_or_default(),
         stderr => stderr,
     };
     format!(
@@ -184,7 +189,8 @@ fn unplaced_status(evaluations: &[Evaluation]) -> JobStatus {
     if !exhausted.is_empty() {
         JobStatus::Pending(Some(format!("no node has enough {exhausted} free")))
     } else if !unmet.is_empty() {
-        JobStatus::Unplaceable(format!("no node meets `{unmet}`"))
+        // Nomad keeps the job, and places it when such a node joins or is ready again.
+        JobStatus::Pending(Some(format!("no node meets `{unmet}`")))
     } else {
         JobStatus::Pending(Some("no node is ready in its datacenters and pool".into()))
     }
@@ -206,8 +212,8 @@ fn join_keys(counts: &Map<String, Value>) -> String {
 }
 
 impl Allocation {
-    /// Returns the message of the last event that is a cause of failure rather than a consequence.
-    fn failure_event(&self) -> Option<&str> {
+    /// Returns the message of the last event that is not just the consequence of a failure.
+    fn last_event(&self) -> Option<&str> {
         let state = self.task_states.get(TASK)?.as_ref()?;
         let cause = state.events.iter().rfind(|event| {
             !matches!(
@@ -243,7 +249,7 @@ mod tests {
     }
 
     #[test]
-    fn a_job_waits_for_full_nodes_but_not_for_an_unmet_constraint() {
+    fn a_job_waits_for_full_nodes_and_for_one_that_meets_its_constraints() {
         let failed = |exhausted| {
             let failure = json!({"DimensionExhausted": exhausted, "ConstraintFiltered": {"a": 1}});
             json!([{"FailedTGAllocs": null}, {"FailedTGAllocs": {"orc": failure}}])
@@ -254,7 +260,7 @@ mod tests {
         ));
         assert!(matches!(
             status(failed(json!(null))),
-            JobStatus::Unplaceable(_)
+            JobStatus::Pending(Some(reason)) if reason == "no node meets `a`"
         ));
         assert!(matches!(
             status(json!([{"FailedTGAllocs": null}])),
@@ -266,7 +272,7 @@ mod tests {
     #[test]
     fn an_allocation_is_read_with_or_without_task_states() {
         let pending: Allocation = from_value(json!({"ID": "a", "TaskStates": null})).unwrap();
-        assert_eq!(pending.failure_event(), None);
+        assert_eq!(pending.last_event(), None);
 
         let events = json!([
             {"Type": "Driver Failure", "DisplayMessage": "no such file"},
@@ -274,7 +280,7 @@ mod tests {
         ]);
         let failed: Allocation =
             from_value(json!({"TaskStates": {"orc": {"Events": events}}})).unwrap();
-        assert_eq!(failed.failure_event(), Some("no such file"));
+        assert_eq!(failed.last_event(), Some("no such file"));
     }
 
     #[test]
