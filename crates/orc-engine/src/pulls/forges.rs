@@ -1,16 +1,15 @@
 //! Connects to the forges of a workspace's repos.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use orc_forge::{Edit, Forge, Head, Pull, Site};
+use orc_forge::{Edit, Forge, Head, MergeRules, Pull, Site};
 use orc_model::error::Result;
-use orc_model::names::{Branch, RepoName};
+use orc_model::names::{Branch, Oid, RepoName};
 use orc_sys::process::Cancel;
 use parking_lot::Mutex;
 
-use super::merge_memory::MergeMemory;
 use super::site::site_of;
 use crate::workspace::Workspace;
 
@@ -45,6 +44,16 @@ impl Connection {
         self.forge.edit(number, &edit)?;
         Ok(())
     }
+}
+
+/// What the forges have said about merging during this command.
+#[derive(Default)]
+pub(super) struct MergeMemory {
+    pub rules: HashMap<(RepoName, Branch), MergeRules>,
+    /// The heads that a forge has refused to merge because they are behind their base.
+    pub behind: HashSet<Oid>,
+    /// The heads that were in a merge queue, each with whether it was missing there at the last look.
+    pub queued: HashMap<Oid, bool>,
 }
 
 /// The forges of a workspace's repos, each connected when it is first needed.

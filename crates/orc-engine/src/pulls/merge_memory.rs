@@ -1,23 +1,11 @@
 //! Remembers, for one command, what a forge has said about merging and will not say again.
 
-use std::collections::{HashMap, HashSet};
-
-use orc_forge::MergeRules;
 use orc_model::config::Strategy;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_store::LinkedPull;
 
 use super::forges::Forges;
-
-#[derive(Default)]
-pub(super) struct MergeMemory {
-    rules: HashMap<(RepoName, Branch), MergeRules>,
-    /// The heads that a forge has refused to merge because they are behind their base.
-    behind: HashSet<Oid>,
-    /// The heads that were in a merge queue, each with whether it was missing there at the last look.
-    queued: HashMap<Oid, bool>,
-}
 
 impl Forges<'_> {
     /// Returns the strategy by which the pull request `number` of `repo` merges into `base`. Fails
