@@ -698,7 +698,7 @@ fn doctor_names_the_scopes_that_a_gitea_token_lacks() {
     let ws = Workspace::lone();
     server.host(ws.worker("ok").checks(["true"]), "app");
     let use_token = |scopes| {
-        ws.env("GITEA_TOKEN", &server.new_token(Some(ORC_USER), scopes));
+        ws.env("GITEA_TOKEN", server.new_token(Some(ORC_USER), scopes));
     };
     use_token("write:repository");
     ws.orc("doctor")
