@@ -38,3 +38,53 @@ impl Bead {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn claim(status: &str, assignee: &str, followed: &Standing) -> Claim {
+        let row = json!({
+            "id": "b-1", "title": "One", "status": status, "assignee": assignee,
+            "metadata": {"orc_status": "blocked@here"},
+        });
+        let viewer = Viewer {
+            store: "here".into(),
+            now: jiff::Timestamp::UNIX_EPOCH,
+        };
+        let bead = Bead::parse(&row.to_string()).unwrap();
+        bead.claim(&viewer, followed)
+    }
+
+    #[test]
+    fn a_free_bead_is_taken_and_this_stores_own_is_kept() {
+        for (status, assignee, expected) in [
+            ("open", "", Claim::Take),
+            ("in_progress", "orc-here", Claim::NotNeeded),
+            ("open", "orc-here", Claim::Resume),
+            ("blocked", "", Claim::Resume),
+        ] {
+            assert_eq!(claim(status, assignee, &Standing::Free), expected);
+        }
+    }
+
+    #[test]
+    fn another_bead_is_refused_until_a_person_overrules_that_very_reason() {
+        for (status, assignee) in [
+            ("in_progress", "ann"),
+            ("in_progress", "orc-elsewhere"),
+            ("open", "ann"),
+            ("deferred", "orc-here"),
+            ("closed", ""),
+        ] {
+            let Claim::Refused(why) = claim(status, assignee, &Standing::Held("other".into()))
+            else {
+                panic!("a bead that is {status} with `{assignee}` was not refused");
+            };
+            let overruled = Standing::Held(why);
+            assert_eq!(claim(status, assignee, &overruled), Claim::NotNeeded);
+        }
+    }
+}

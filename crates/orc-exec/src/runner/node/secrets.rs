@@ -159,3 +159,47 @@ impl Agent {
         paths
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_allocations_and_the_state_beside_them_are_secret() {
+        assert_eq!(
+            data_around(Path::new("/data/alloc/1f/alloc")),
+            ["/data/alloc", "/data/client", "/data/server"].map(PathBuf::from)
+        );
+        assert_eq!(
+            data_around(Path::new("/srv/jobs/1f/alloc")),
+            [PathBuf::from("/srv/jobs")]
+        );
+        assert!(data_around(Path::new("/1f/alloc")).is_empty());
+    }
+
+    #[test]
+    fn the_agents_configuration_and_the_keys_that_it_names_are_secret() {
+        let scratch = tempfile::tempdir().unwrap();
+        let cwd = scratch.path();
+        let hcl = "tls {\n  ca_file = \"ca.pem\"\n  key_file = \"/keys/node.pem\"\n}";
+        files::write(&cwd.join("conf/tls.hcl"), hcl).unwrap();
+        files::write(&cwd.join("conf/README"), "").unwrap();
+        let json = r#"{"data_dir":"data","vault":{"key_file": "vault.pem"},"state_dir":""}"#;
+        files::write(&cwd.join("more.json"), json).unwrap();
+        let arguments = ["nomad", "agent", "-config", "conf", "--config=more.json"];
+        let agent = Agent {
+            arguments: arguments.map(String::from).into(),
+            cwd: cwd.into(),
+        };
+        let expected = [
+            "/keys/node.pem",
+            "conf/tls.hcl",
+            "vault.pem",
+            "more.json",
+            "data/alloc",
+            "data/client",
+            "data/server",
+        ];
+        assert_eq!(agent.secrets(), expected.map(|path| cwd.join(path)));
+    }
+}

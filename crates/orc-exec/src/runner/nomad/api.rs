@@ -27,6 +27,39 @@ const MAX_RETRIES: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
+/// The values that Go, and so Nomad's own CLI, reads as true.
+const TRUE_VALUES: [&str; 6] = ["1", "t", "T", "true", "True", "TRUE"];
+
+/// What Nomad says with status 500 during an election, a restart or a fault of the network.
+const PASSING_FAILURES: &[&str] = &[
+    "No cluster leader",
+    "No path to node",
+    "No path to region",
+    "Not ready to serve consistent reads",
+    "EOF",
+    "connection refused",
+    "connection reset",
+    "i/o timeout",
+    "leadership lost",
+    "leadership transfer in progress",
+    "no servers",
+    "node is not the leader",
+    "raft is already shutdown",
+    "rpc error",
+    "timed out enqueuing operation",
+];
+
+/// What Nomad says with status 500 when it refuses the request itself. An agent that has forwarded
+/// the request puts `rpc error` before these too.
+const REFUSALS: &[&str] = &[
+    "ACL token",
+    "Permission denied",
+    "error occurred",
+    "errors occurred",
+    "job already exists",
+    "nonexistent",
+];
+
 /// A client for Nomad. Each `path` is below `/v1/`.
 pub struct Api {
     agent: ureq::Agent,
@@ -47,9 +80,15 @@ struct Response {
 }
 
 impl Response {
-    /// Returns whether Nomad is overloaded, has no leader, or is down behind a proxy.
+    /// Returns whether Nomad is overloaded, has no leader, cannot reach its servers, or is down
+    /// behind a proxy.
     fn is_unavailable(&self) -> bool {
-        matches!(self.status, 429 | 502..=504) || self.text.contains("No cluster leader")
+        let says_any = |phrases: &[&str]| phrases.iter().any(|phrase| self.text.contains(phrase));
+        match self.status {
+            429 | 502..=504 => true,
+            500 => says_any(PASSING_FAILURES) && !says_any(REFUSALS),
+            _ => false,
+        }
     }
 }
 
@@ -200,7 +239,7 @@ impl Api {
             Code::Nomad,
             format!("cannot reach Nomad at {origin}: {cause}"),
         )
-        .hint("check NOMAD_ADDR and the TLS variables")
+        .hint("check NOMAD_ADDR, NOMAD_REGION and the TLS variables")
     }
 }
 
@@ -256,7 +295,7 @@ impl Resolver for FixedResolver {
 fn tls_config(host: &Host) -> Result<TlsConfig> {
     let skips_verification = host
         .var("NOMAD_SKIP_VERIFY")
-        .is_some_and(|value| value != "false" && value != "0");
+        .is_some_and(|value| TRUE_VALUES.iter().any(|word| value == *word));
     Ok(TlsConfig::builder()
         .root_certs(root_certificates(host)?)
         .client_cert(client_certificate(host)?)
@@ -309,4 +348,55 @@ fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>> {
         }
     }
     Ok(certificates)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn host_with(name: &str, value: &str) -> Host {
+        Host::new(Path::new("/"), "orc".into(), [(name.into(), value.into())]).unwrap()
+    }
+
+    #[test]
+    fn only_what_nomad_reads_as_true_turns_verification_off() {
+        let skips = |value| {
+            let config = tls_config(&host_with("NOMAD_SKIP_VERIFY", value)).unwrap();
+            config.disable_verification()
+        };
+        for value in ["False", "FALSE", "f", "no", "off", "0", "", "yes", "tRUE"] {
+            assert!(!skips(value), "{value}");
+        }
+        for value in ["1", "t", "true", "True"] {
+            assert!(skips(value), "{value}");
+        }
+    }
+
+    #[test]
+    fn a_500_is_an_outage_unless_nomad_has_refused_the_job() {
+        let api = Api::new(&host_with("NOMAD_REGION", "eu")).unwrap();
+        let code = |text: &str| {
+            let response = Response {
+                status: 500,
+                text: text.into(),
+            };
+            api.check_status(&Method::POST, response).unwrap_err().code
+        };
+        for text in [
+            "No path to region",
+            "rpc error: failed to get conn: dial tcp 127.0.0.1:4647: connect: connection refused",
+            "rpc error: stream closed",
+            "leadership lost while committing log",
+            "no servers",
+        ] {
+            assert_eq!(code(text), Code::Nomad, "{text}");
+        }
+        for text in [
+            "rpc error: Enforcing job modify index 0: job already exists",
+            "rpc error: 1 error occurred: * Constraint 1 validation failed",
+            "rpc error: job is in nonexistent node pool",
+        ] {
+            assert_eq!(code(text), Code::Unplaced, "{text}");
+        }
+    }
 }

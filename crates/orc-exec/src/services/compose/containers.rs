@@ -283,7 +283,25 @@ fn take_down(machine: &Machine, dir: &EnvDir, arguments: &[&str], watch: Watch) 
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn a_service_is_as_healthy_as_its_worst_replica() {
+        let replicas = ["healthy", "starting", "unhealthy", "healthy"]
+            .map(|health| json!({"Service": "web", "State": "running", "Health": health}));
+        let health = |count: usize| health_of_service("web", &replicas[..count]).0;
+        assert_eq!(
+            [0, 1, 2, 4].map(health),
+            [
+                Health::Stopped,
+                Health::Ready,
+                Health::Starting,
+                Health::Failed
+            ]
+        );
+    }
 
     #[test]
     fn both_formats_of_ps_give_the_same_containers() {

@@ -148,3 +148,67 @@ fn images_used_by(dockerfile: &str) -> Vec<String> {
     images.retain(|image| !stages.contains(image));
     images.into_iter().map(String::from).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn resolve(services: Value) -> Result<Value, String> {
+        let mut services = services.as_object().unwrap().clone();
+        let repos = services
+            .keys()
+            .map(|name| (name.clone(), RepoName::new("app")))
+            .collect();
+        use_own_builds(&mut services, &repos)?;
+        Ok(services.into())
+    }
+
+    #[test]
+    fn a_service_that_names_a_built_image_builds_it_too() {
+        let build = json!({"context": "/none/web"});
+        for (built, named) in [
+            (json!("shop"), "shop"),
+            (json!("shop:latest"), "docker.io/library/shop"),
+            (json!("r.test/shop:dev"), "r.test/shop:dev"),
+            (Value::Null, "app-web"),
+        ] {
+            let services = resolve(json!({
+                "web": {"build": build, "image": built},
+                "worker": {"image": named, "pull_policy": "always"},
+                "old": {"image": "shop:1"},
+            }));
+            let expected = json!({
+                "web": {"build": build},
+                "worker": {"build": build},
+                "old": {"image": "shop:1"},
+            });
+            assert_eq!(services.unwrap(), expected, "{named}");
+        }
+    }
+
+    #[test]
+    fn a_name_with_two_different_builds_is_refused() {
+        let error = resolve(json!({
+            "a": {"build": {"context": "/none/a"}, "image": "shop"},
+            "b": {"build": {"context": "/none/b"}, "image": "shop"},
+            "worker": {"image": "shop"},
+        }));
+        assert!(error.unwrap_err().contains("`a` and `b` build differently"));
+    }
+
+    #[test]
+    fn a_dockerfile_that_starts_from_a_built_image_gets_that_build() {
+        let dockerfile = "from --platform=linux/amd64 base AS tools\nFROM tools\n";
+        let services = resolve(json!({
+            "first": {"build": {"dockerfile_inline": "FROM base"}, "image": "base"},
+            "second": {"build": {"context": "/none"}, "image": "tools"},
+            "web": {"build": {"dockerfile_inline": dockerfile}},
+        }))
+        .unwrap();
+        let contexts = |name: &str| services[name]["build"]["additional_contexts"].clone();
+        assert_eq!(contexts("web"), json!({"base": "service:first"}));
+        assert_eq!(contexts("first"), Value::Null);
+    }
+}

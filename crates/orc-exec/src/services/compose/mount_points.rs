@@ -94,3 +94,57 @@ fn create_in_trees(path: &Path, is_file: bool, trees: &[PathBuf]) -> Result<()> 
         files::create_dir(path)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_kind_of_mount_gets_its_mount_point_in_the_nearest_bind_mount() {
+        let scratch = tempfile::tempdir().unwrap();
+        let tree = scratch.path().canonicalize().unwrap();
+        files::write(&tree.join("dev.env"), "kept").unwrap();
+        let service = json!({
+            "volumes": [
+                {"type": "bind", "source": tree, "target": "/app/"},
+                {"type": "volume", "target": "/app/node_modules"},
+                {"type": "volume", "target": "/app/node_modules/.cache"},
+                {"type": "bind", "source": tree.join("dev.env"), "target": "/app/conf/.env"},
+                {"type": "bind", "source": tree.join("new"), "target": "/new"},
+                {"type": "tmpfs", "target": "/new/tmp"},
+                {"type": "volume", "target": "/application"},
+            ],
+            "tmpfs": ["/app/run:size=1m"],
+            "secrets": [{"target": "/app/key"}, {"target": "/app/dev.env"}, {"source": "other"}],
+        });
+        create(&service, std::slice::from_ref(&tree)).unwrap();
+        for folder in ["node_modules", "new/tmp", "run"] {
+            assert!(tree.join(folder).is_dir(), "{folder}");
+        }
+        assert!(tree.join("conf/.env").is_file() && tree.join("key").is_file());
+        assert!(!tree.join("node_modules/.cache").exists());
+        assert_eq!(files::children(&tree).len(), 6);
+        assert_eq!(std::fs::read(tree.join("dev.env")).unwrap(), b"kept");
+    }
+
+    #[test]
+    fn nothing_is_created_outside_the_trees() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        let (tree, outside) = (root.join("tree"), root.join("outside"));
+        files::create_dir(&tree).unwrap();
+        files::create_dir(&outside).unwrap();
+        std::os::unix::fs::symlink(&outside, tree.join("link")).unwrap();
+        let service = json!({"volumes": [
+            {"type": "bind", "source": tree, "target": "/app"},
+            {"type": "volume", "target": "/app/link/a"},
+            {"type": "volume", "target": "/app/../outside/b"},
+            {"type": "bind", "source": outside, "target": "/allowed"},
+            {"type": "volume", "target": "/allowed/c"},
+        ]});
+        create(&service, &[tree]).unwrap();
+        assert!(files::children(&outside).is_empty());
+    }
+}
