@@ -35,7 +35,7 @@ pub enum Earlier {
     InTree,
     /// It is on [`PREVIOUS_BRANCH`], because it conflicts with the target.
     OnBranch(BothSides),
-    /// An interrupted worker was carrying it over from [`PREVIOUS_BRANCH`] into the tree.
+    /// A worker that did not finish was carrying it over from [`PREVIOUS_BRANCH`] into the tree.
     PartlyInTree,
 }
 
@@ -210,7 +210,7 @@ impl Brief<'_> {
             Earlier::OnBranch(sides) => sides.render(PREVIOUS_BRANCH),
             Earlier::PartlyInTree => format!(
                 "The latest commit on the branch `{PREVIOUS_BRANCH}` is earlier work that conflicts \
-                 with what has landed since. An interrupted attempt began to carry it over, and its \
+                 with what has landed since. An unfinished attempt began to carry it over, and its \
                  work is in your tree. Carry over whatever is still missing."
             ),
         }

@@ -56,9 +56,8 @@ impl Db<'_> {
         )
     }
 
-    /// Records that the task's patch set goes on without a worker, so that it gets one if it is
-    /// sent back later.
-    pub fn mark_conflict_vanished(&self, id: &TaskId) -> Result<()> {
+    /// Records that the task's next rework needs a worker, even if its conflict is gone by then.
+    pub fn require_worker_for_rework(&self, id: &TaskId) -> Result<()> {
         let sql = "UPDATE tasks SET conflict = json_set(conflict, '$.is_finished', json('false'))
                    WHERE id = ?";
         self.execute(sql, [id.as_str()])
@@ -71,14 +70,23 @@ impl Db<'_> {
     }
 
     /// Ends the task's turn unless its new `state` is at the gate, and takes it out of the line if
-    /// it has closed, or something has become of its work that a person has to look at.
+    /// it has closed, or has finished work that a person has to look at. A rework that has not got
+    /// to its end keeps the conflict, which leads the next worker to the work to carry over.
     pub(crate) fn update_turn(&self, id: &TaskId, state: &State) -> Result<()> {
         let keeps_turn = state.status == Status::Queued && state.attention.is_none();
         let stays_in_line = match state.reason() {
             None => state.status != Status::Closed,
             Some(reason) => matches!(
                 reason,
-                Reason::Sync | Reason::Setup | Reason::Denied | Reason::Stopped | Reason::Question
+                Reason::Sync
+                    | Reason::Setup
+                    | Reason::Denied
+                    | Reason::Stopped
+                    | Reason::Question
+                    | Reason::Agent
+                    | Reason::Worker
+                    | Reason::Timeout
+                    | Reason::Malformed
             ),
         };
         self.execute(

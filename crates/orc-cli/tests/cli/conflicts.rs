@@ -59,6 +59,54 @@ fn a_turn_holds_back_the_same_files_only_and_ends_with_its_process() {
     assert!(ws.task("t-3")["waits_for_turn"].is_null());
 }
 
+/// Returns a workspace in which the approved work of `t-1` conflicts with `main` in `line`. Its
+/// later workers run `rework`.
+fn conflicting_task(rework: &str) -> orc_testkit::Workspace {
+    let ws = one_task();
+    ws.repo("app").commit("line", "start\n");
+    ws.config("gate.approval = 'human'").worker(&format!(
+        "if [ $ORC_ATTEMPT = 1 ]; then touch feature; {EDIT_LINE}; exit; fi; {rework}"
+    ));
+    ws.orc("run").exits(3);
+    ws.repo("app").commit("line", "user\n");
+    ws.orc("decide ship t-1").exits(3);
+    ws
+}
+
+#[test]
+fn a_rework_that_fails_halfway_leaves_the_next_worker_the_whole_work() {
+    let ws = conflicting_task(
+        "if [ $ORC_ATTEMPT = 2 ]; then echo half > line; error
+         else git checkout orc/previous -- feature; ok; fi",
+    );
+    ws.orc("run").exits(3);
+    assert_eq!(ws.state("t-1"), "blocked/worker");
+
+    ws.orc("task retry t-1").succeeds();
+    ws.orc("run").exits(3);
+
+    assert_mentions(&ws.prompt("t-1"), &["whatever is still missing"]);
+    ws.orc("diff t-1").says("feature").says("+half");
+}
+
+#[test]
+fn an_answer_or_an_edit_gets_a_worker_even_if_the_conflict_is_gone() {
+    for step in ["task answer t-1 -m Rename", "task edit t-1 -d Rename"] {
+        let ws = conflicting_task(
+            r#"if grep -q Rename "$PROMPT"; then touch renamed; ok; else ask Whose; fi"#,
+        );
+        if step.contains("answer") {
+            ws.orc("run").exits(3);
+        }
+        ws.repo("app").commit("line", "start\n");
+
+        ws.orc(step).succeeds();
+        ws.orc("run").exits(3);
+
+        ws.orc("diff t-1").says("renamed");
+    }
+}
+
 #[test]
 fn a_task_that_people_keep_overtaking_waits_after_five_reworks() {
     let ws = one_task();

@@ -96,6 +96,17 @@ fn a_flow_goes_on_after_the_answer_even_if_the_work_conflicts_by_then() {
 }
 
 #[test]
+fn the_answer_goes_to_the_agent_that_asked() {
+    let ws = one_task();
+    ws.worker("error").agent("spare", ASKS);
+    ws.orc("run --agent spare").exits(3);
+    ws.orc("task answer t-1 -m Postgres").succeeds();
+    ws.orc("run").succeeds();
+    let log = ws.orc("log t-1 --json").json();
+    assert_eq!(each(&log["attempts"], "agent"), ["spare", "spare"]);
+}
+
+#[test]
 fn a_question_with_no_text_is_malformed() {
     let ws = one_task();
     ws.worker("ask ' '").orc("run").exits(3);

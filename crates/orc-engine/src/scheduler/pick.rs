@@ -10,7 +10,7 @@ use orc_exec::agent::Agent;
 use orc_model::config::Approval;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Owner, TaskId};
-use orc_model::records::{Scope, Step, Task};
+use orc_model::records::{Outcome, Scope, Step, Task};
 use orc_model::roles::Role;
 use orc_model::schedule::{Demand, Next, WhenIdle};
 use orc_model::task::{Change, Reason};
@@ -226,6 +226,9 @@ impl<'a> Picker<'a> {
             may_fall_back: task.agent.is_none(),
             starts_here: ws.store.read(|db| runners::runs_here(ws, db, task))?,
         };
+        if let Some(agent) = self.agent_that_asked(ws, task, &wanted)? {
+            return Ok(Route::Start(agent, None));
+        }
         Ok(match self.choose(ws, &wanted)? {
             Choice::Use(agent) => Route::Start(agent, Some(wanted)),
             Choice::Wait(wait) => Route::Wait(wait),
@@ -234,6 +237,32 @@ impl<'a> Picker<'a> {
                 Route::Hold(wanted.name, why)
             }
             Choice::Unusable(why) => self.hold_or_stop(ws, wanted.name, why),
+        })
+    }
+
+    /// Returns the agent whose question has been answered, if it can start and the user has named
+    /// no agent. It may have been a fallback or that of `--agent`, and only it has the conversation.
+    fn agent_that_asked(
+        &mut self,
+        ws: &Workspace,
+        task: &Task,
+        wanted: &Wanted,
+    ) -> Result<Option<Box<Agent>>> {
+        if task.agent.is_some() || self.options.agent.is_some() || task.next_step != Step::Rework {
+            return Ok(None);
+        }
+        let last = ws.store.read(|db| db.interrupted_attempt(&task.id))?;
+        let Some(asked) = last.filter(|last| last.outcome == Some(Outcome::Question)) else {
+            return Ok(None);
+        };
+        let same_agent = Wanted {
+            name: asked.agent,
+            may_fall_back: false,
+            starts_here: wanted.starts_here,
+        };
+        Ok(match self.choose(ws, &same_agent)? {
+            Choice::Use(agent) => Some(agent),
+            Choice::Wait(_) | Choice::Unusable(_) => None,
         })
     }
 

@@ -43,7 +43,8 @@ pub(super) fn go_on_without_worker(
     if only_had_conflict {
         ws.store.write(|db| {
             if db.holds(run.lease)? {
-                db.mark_conflict_vanished(&task.id)?;
+                // The checks may still send the work back.
+                db.require_worker_for_rework(&task.id)?;
                 db.set_next_step(&task.id, Step::Check)?;
             }
             Ok(())

@@ -6,7 +6,7 @@ use orc_model::conflict::BothSides;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
 use orc_model::prompt::{Earlier, PREVIOUS_BRANCH};
-use orc_model::records::PatchSet;
+use orc_model::records::{Outcome, PatchSet, Role};
 use orc_model::suggest;
 use orc_model::unfinished::UNFINISHED_BRANCH;
 use orc_store::Store;
@@ -166,13 +166,16 @@ fn both_sides(
     })
 }
 
-/// Returns the patch set that conflicted, if `latest` is what an interrupted rework of it has left.
+/// Returns the patch set that conflicted, if `latest` is what an unfinished rework of it has left.
 fn partly_carried_over(run: &TaskRun, latest: &PatchSet) -> Result<Option<PatchSet>> {
     let Some(conflict) = &run.task.conflict else {
         return Ok(None);
     };
     run.ws.store.read(|db| {
-        if conflict.patch_set == latest.id || db.interrupted_attempt(&run.task.id)?.is_none() {
+        let mut attempts = db.attempts(&run.task.id)?.into_iter();
+        let last = attempts.rfind(|it| it.role == Role::Worker && it.outcome.is_some());
+        let has_finished = last.is_none_or(|last| last.outcome == Some(Outcome::Ok));
+        if conflict.patch_set == latest.id || has_finished {
             return Ok(None);
         }
         Ok(Some(db.patch_set(&conflict.patch_set)?))

@@ -30,7 +30,9 @@ impl EventReader for Codex {
             "error" => {
                 let message = text(&event["message"]);
                 transcript.log(&format!("[{}]", clip(message)));
-                transcript.record_retry(classify(None, message));
+                if !is_refused_websocket(message) {
+                    transcript.record_retry(classify(None, message));
+                }
             }
             "turn.failed" => {
                 let message = text(&event["error"]["message"]);
@@ -45,6 +47,13 @@ impl EventReader for Codex {
             _ => {}
         }
     }
+}
+
+/// Tells whether a server or a proxy has refused a WebSocket. That says nothing of the model or the
+/// login, because Codex then goes on over HTTPS.
+fn is_refused_websocket(message: &str) -> bool {
+    message.contains("unexpected status")
+        && (message.contains("url: ws://") || message.contains("url: wss://"))
 }
 
 /// Returns this process's share of the token counts, which keep growing across `resume`.

@@ -137,6 +137,22 @@ fn an_error_that_a_worker_only_reads_or_quotes_is_no_failure() {
 }
 
 #[test]
+fn a_refused_websocket_is_no_reason_to_stop_codex() {
+    let is_trouble = |status: &str, scheme: &str| {
+        let message = format!(
+            "Reconnecting... 2/5 (unexpected status {status}, url: {scheme}://proxy/v1/responses)"
+        );
+        let event = json!({"type": "error", "message": message});
+        let signals = Decoder::new(Dialect::Codex).push(format!("{event}\n").as_bytes());
+        signals.iter().any(|it| matches!(it, Signal::Trouble(_)))
+    };
+    for status in ["404 Not Found", "403 Forbidden"] {
+        assert!(!is_trouble(status, "ws") && !is_trouble(status, "wss"));
+        assert!(is_trouble(status, "https"));
+    }
+}
+
+#[test]
 fn a_code_counts_where_the_message_says_nothing() {
     for (code, expected) in [("billing_error", "account"), ("model_not_found", "model")] {
         let events = [

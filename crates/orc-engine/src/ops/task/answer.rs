@@ -37,6 +37,7 @@ pub fn answer(ws: &Workspace, request: &AnswerRequest) -> Result<Task> {
         db.answer_question(&task.id, request.author, text.trim())?;
         // What has landed during the wait may conflict with the work so far.
         db.set_next_step(&task.id, Step::Rework)?;
+        db.require_worker_for_rework(&task.id)?;
         let detail = format!("answered by {}", request.author);
         db.change(&task.id, &Change::Retry, &detail)?;
         Ok(())

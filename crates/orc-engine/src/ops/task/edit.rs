@@ -240,8 +240,11 @@ fn save(db: &Db, old: &Task, new: &Task) -> Result<()> {
         },
     )?;
     // Work that was finished for the old text needs a worker again.
-    if changes_request(old, new) && old.next_step == Step::Check {
-        db.set_next_step(id, Step::Rework)?;
+    if changes_request(old, new) {
+        db.require_worker_for_rework(id)?;
+        if old.next_step == Step::Check {
+            db.set_next_step(id, Step::Rework)?;
+        }
     }
     if moves(old, new) {
         save_place(db, old, new)?;

@@ -198,9 +198,11 @@ fn retry_task(db: &Db, task: &Task, user: &str) -> Result<()> {
         Retry::CheckAgain => Change::Retry,
         Retry::BackToGate => Change::Ship,
     };
-    // A rework that was only stopped still needs its conflict, which renewing would forget.
-    if stopped.reason != Some(Reason::Stopped) || task.conflict.is_none() {
-        db.renew_attempts(id)?;
+    db.renew_attempts(id)?;
+    // A rework that has not got to its end still needs its conflict, which renewing forgets.
+    if let Some(mut conflict) = task.conflict.clone() {
+        conflict.is_finished = false;
+        db.record_conflict(id, &conflict)?;
     }
     let retried = db.change(id, &change, &format!("retried by {user}"))?;
     if task.state.status == Status::Closed {
