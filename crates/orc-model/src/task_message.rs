@@ -81,9 +81,11 @@ impl TaskMessage<'_> {
         let body = text.strip_prefix(subject).unwrap_or(&text);
 
         let mut all_trailers: Vec<(&str, &str)> = Vec::new();
-        for (key, value) in trailers.iter().take(MAX_TRAILERS) {
-            if !self.trailers.contains(&(key.as_str(), value.as_str())) {
-                all_trailers.push((key, value));
+        for Trailer { key, value, .. } in &trailers {
+            let trailer = (key.as_str(), value.as_str());
+            let is_new = !self.trailers.contains(&trailer) && !all_trailers.contains(&trailer);
+            if is_new && all_trailers.len() < MAX_TRAILERS {
+                all_trailers.push(trailer);
             }
         }
         all_trailers.extend(self.trailers);
@@ -142,12 +144,19 @@ impl Entry {
     }
 }
 
+struct Trailer {
+    key: String,
+    value: String,
+    /// The subject of its commit.
+    subject: String,
+}
+
 /// A task's commits, as a person would leave them before merging.
 #[derive(Default)]
 struct Tidied {
     entries: Vec<Entry>,
-    /// The keys and values of their trailers, each once.
-    trailers: Vec<(String, String)>,
+    /// Those of their trailers that may land.
+    trailers: Vec<Trailer>,
     /// The messages that are left out, although their changes land.
     dropped_text: String,
 }
@@ -166,8 +175,14 @@ fn tidy(commits: &[WorkerCommit]) -> Tidied {
             take_trailers(&mut entry.body)
         };
         for trailer in trailers {
-            if may_land(&trailer, commit) && !tidied.trailers.contains(&trailer) {
-                tidied.trailers.push(trailer);
+            if may_land(&trailer, commit) {
+                let (key, value) = trailer;
+                let subject = entry.subject.clone();
+                tidied.trailers.push(Trailer {
+                    key,
+                    value,
+                    subject,
+                });
             }
         }
         tidied.add(entry);
@@ -183,7 +198,9 @@ impl Tidied {
         if let Some(reverted) = subject.strip_prefix("Revert \"")
             && let Some(index) = self.position(reverted.strip_suffix('"').unwrap_or(reverted))
         {
-            self.entries.remove(index);
+            // A trailer such as `Fixes: #7` would close an issue whose fix does not land.
+            let removed = self.entries.remove(index);
+            self.trailers.retain(|it| it.subject != removed.subject);
         } else if let Some(target) = subject.strip_prefix("amend! ") {
             match self.position(target) {
                 Some(_) if body.is_empty() => {}
@@ -310,6 +327,7 @@ mod tests {
         assert_lands_as(&["wip", "feat: a", "fixup! feat: a", "", "."], plain);
         assert_lands_as(&["feat: a", "feat: a"], plain);
         assert_lands_as(&["b\n\nFixes #2", "feat: a", "Revert \"b\""], plain);
+        assert_lands_as(&["b\n\nFixes: #2", "feat: a", "Revert \"b\""], plain);
         assert_lands_as(&["old", "amend! old\n\nfeat: a"], plain);
         assert_lands_as(&["old", "amend! old\n\nfeat: a\n\nAcked-by: B"], plain);
         assert_lands_as(&["a\n\nOne.", "squash! a\n\nTwo."], "a\n\nOne.\n\nTwo.\n\n");
