@@ -112,3 +112,17 @@ fn a_new_workspace_has_an_empty_report_and_gets_no_store() {
     let store = ws.orc("context --json").json()["store_dir"].clone();
     assert!(!std::path::Path::new(text(&store)).join("orc.db").exists());
 }
+
+#[test]
+fn the_work_of_a_flow_that_was_given_up_has_not_landed() {
+    let ws = Workspace::lone();
+    ws.checks(["true"]).worker("echo work >$ORC_TASK; ok");
+    ws.orc("start feat").succeeds();
+    ws.orc("task add First --flow feat").succeeds();
+    ws.orc("run").succeeds();
+    ws.orc("cleanup feat --force --yes").succeeds();
+
+    ws.orc("status")
+        .says("nothing landed, 1 closed without landing")
+        .says("given up with its flow `feat`");
+}

@@ -3,8 +3,10 @@
 use jiff::tz::TimeZone;
 use orc_model::error::Result;
 use orc_model::next_step;
-use orc_model::records::{Flow, Phase, Scope, Task};
-use orc_model::report::{BudgetUse, LandedFlow, Report, RunningTask, WaitingFlow, WaitingTask};
+use orc_model::records::{Flow, FlowStatus, Phase, Scope, Task};
+use orc_model::report::{
+    BudgetUse, ClosedTask, LandedFlow, Report, RunningTask, WaitingFlow, WaitingTask,
+};
 use orc_model::task::{Reason, Resolution, Status};
 use orc_model::text::{gist, one_line};
 use orc_store::{Db, HistoryPoint};
@@ -22,10 +24,9 @@ pub fn gather(ws: &Workspace, start: &HistoryPoint) -> Result<(Report, HistoryPo
     let everything = Scope::default();
     ws.store.read(|db| {
         let end = db.present_point()?;
-        let (landed, closed) = db
-            .tasks_closed_after(start)?
+        let (landed, closed) = closed_tasks(db, start)?
             .into_iter()
-            .partition(|task| task.resolution == Resolution::Landed);
+            .partition(|task| task.resolution == Resolution::Landed && !task.given_up);
         let held = db.held_tasks(&everything)?;
         let (ready, after_other_tasks) = db.count_open_tasks()?;
         let report = Report {
@@ -50,6 +51,25 @@ pub fn gather(ws: &Workspace, start: &HistoryPoint) -> Result<(Report, HistoryPo
 pub fn to_markdown(ws: &Workspace, report: &Report) -> String {
     let name = ws.root().file_name().unwrap_or_default().to_string_lossy();
     report.to_markdown(&name, &TimeZone::system())
+}
+
+/// Returns the tasks that have closed after `start`. One that has only reached the branch of a flow
+/// that was given up is given up with it.
+fn closed_tasks(db: &Db, start: &HistoryPoint) -> Result<Vec<ClosedTask>> {
+    let mut tasks = db.tasks_closed_after(start)?;
+    for task in &mut tasks {
+        let (Some(flow), Some(repo), Some(_)) = (&task.flow, &task.repo, &task.landing) else {
+            continue;
+        };
+        let flow = db.flow(flow)?;
+        let has_reached_base = flow.part(repo).is_some_and(|part| part.landed.is_some());
+        if flow.status == FlowStatus::Abandoned && !has_reached_base {
+            task.given_up = true;
+            task.landing = None;
+            task.detail = format!("given up with its flow `{}`", flow.branch);
+        }
+    }
+    Ok(tasks)
 }
 
 fn landed_flows(db: &Db, start: &HistoryPoint) -> Result<Vec<LandedFlow>> {

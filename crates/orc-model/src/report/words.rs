@@ -105,9 +105,12 @@ impl Report {
         if parts.is_empty() {
             parts.push("nothing landed".into());
         }
+        let reverted_tasks = tasks_in(Group::Reverted);
+        if reverted_tasks > 0 {
+            parts.push(format!("{} reverted", count(reverted_tasks, "task")));
+        }
         let waiting = self.waiting.len() + self.waiting_flows.len();
         for (number, state) in [
-            (tasks_in(Group::Reverted), "reverted"),
             (tasks_in(Group::NotLanded), "closed without landing"),
             (waiting, "waiting for you"),
             (self.running.len(), "running"),
@@ -217,6 +220,7 @@ impl BudgetUse {
 impl ClosedTask {
     fn group(&self) -> Group {
         match self.resolution {
+            Resolution::Landed if self.given_up => Group::NotLanded,
             Resolution::Landed if self.flow.is_some() => Group::OnFlowBranch,
             Resolution::Landed => Group::Landed,
             Resolution::Reverted => Group::Reverted,
@@ -251,6 +255,8 @@ impl ClosedTask {
             outcome
         } else if self.detail.starts_with(&outcome) {
             self.detail.clone()
+        } else if self.resolution == Resolution::Reverted && self.detail.starts_with("on ") {
+            format!("{outcome} {}", self.detail)
         } else {
             format!("{outcome}: {}", self.detail)
         }
