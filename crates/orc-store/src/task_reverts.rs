@@ -83,6 +83,13 @@ impl Db<'_> {
         self.start_over(&task.id)
     }
 
+    /// Returns whether a revert of the task has ever landed.
+    pub fn was_task_reverted(&self, task: &TaskId) -> Result<bool> {
+        let sql = "SELECT 1 FROM task_reverts WHERE task = ? AND made LIMIT 1";
+        let found: Option<i64> = self.value(sql, [task.as_str()])?;
+        Ok(found.is_some())
+    }
+
     /// Returns the commits with which people have reverted tasks in `repo`.
     pub fn commits_of_task_reverts(&self, repo: &RepoName) -> Result<Vec<Oid>> {
         let sql = "SELECT head FROM task_reverts JOIN patch_sets ON id = patch_set

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -53,6 +54,16 @@ impl Host {
         exe: PathBuf,
         env: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self> {
+        if cwd == Path::new(".")
+            && cwd
+                .canonicalize()
+                .is_err_and(|it| it.kind() == ErrorKind::NotFound)
+        {
+            return Err(
+                Error::usage(Code::NoSuchFolder, "the current folder has been removed")
+                    .hint("`cd` to your repo or workspace; orc removes a worktree once its work has landed"),
+            );
+        }
         let cwd = canonical_readable_folder(cwd)
             .at("enter", cwd)
             .map_err(|error| Error::usage(Code::NoSuchFolder, error.message))?;

@@ -114,7 +114,9 @@ fn the_users_commits_land_with_their_author_once_they_pass() {
     assert_eq!(ws.state("t-1"), "blocked/taken");
     tree.git("rm bad");
     tree.git("commit -m 'Drop bad'");
-    ws.orc_in(tree.path(), "task submit t-1").succeeds();
+    ws.orc_in(tree.path(), "task submit t-1")
+        .succeeds()
+        .says("has been removed; run `cd ");
 
     let app = ws.repo("app");
     let commit = app.git("log -1 --format=%an%n%B main");
@@ -193,6 +195,9 @@ fn a_revert_passes_the_checks_and_a_reopened_task_lands_again() {
     ws.orc("task revert t-1 --reopen -m 'It was slow'")
         .succeeds();
     assert_eq!(app.files("main"), ["README.md"]);
+    ws.orc("task revert t-1 --reopen")
+        .exits(2)
+        .says("has been reverted already");
     ws.orc("task retry t-2").succeeds();
     ws.orc("run").succeeds();
     assert!(ws.prompt("t-1").contains("It was slow"));
@@ -220,4 +225,21 @@ fn a_task_is_reverted_on_its_flows_branch_or_on_the_base_that_it_was_pushed_to()
     ws.orc("run").succeeds();
     assert_eq!(app.files("main"), ["README.md", "t-2", "t-3"]);
     assert_eq!(ws.state("t-1"), "closed/reverted");
+}
+
+#[test]
+fn a_revert_takes_a_changelog_entry_from_between_later_ones() {
+    let ws = workspace();
+    let app = ws.repo("app");
+    app.commit("CHANGELOG.md", "## Unreleased\n\n- old\n");
+    ws.worker("echo \"- $ORC_TASK\" >>CHANGELOG.md; ok");
+    ws.orc("task add First").succeeds();
+    ws.orc("run").succeeds();
+    app.commit("CHANGELOG.md", "## Unreleased\n\n- old\n- t-1\n- later\n");
+
+    ws.orc("task revert t-1").succeeds();
+    assert_eq!(app.read("CHANGELOG.md"), "## Unreleased\n\n- old\n- later");
+    ws.orc("status")
+        .says("1 task reverted")
+        .says("reverted on `main`");
 }

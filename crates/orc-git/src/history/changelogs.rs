@@ -13,6 +13,9 @@ use crate::{Entry, Merge, Repo};
 /// The mode of a file that is neither a program nor a link.
 const PLAIN_FILE: u32 = 0o100_644;
 
+/// Makes one changelog of its versions in the base, in ours and in theirs, unless they conflict.
+type Combine = fn(&[u8], &[u8], &[u8]) -> Option<Vec<u8>>;
+
 impl Repo {
     /// Works like [`apply_change`](Self::apply_change), for a change that a worker can rework. A
     /// changelog also conflicts if a new entry would end up under a release.
@@ -56,14 +59,18 @@ impl Repo {
         Ok(paths)
     }
 
-    /// Puts each changelog that can be merged into the tree, and takes it off the conflicts.
-    pub(super) fn resolve_changelogs(&self, merged: &mut MergedTree) -> Result<()> {
+    /// Puts each changelog that `combine` can merge into the tree, and takes it off the conflicts.
+    pub(super) fn resolve_changelogs(
+        &self,
+        merged: &mut MergedTree,
+        combine: Combine,
+    ) -> Result<()> {
         let mut resolved = Vec::new();
         for (path, versions) in &merged.conflicts {
             if changelog::is_changelog(&path.to_string_lossy())
                 && !merged.other_conflicts.contains(path)
             {
-                resolved.extend(self.merge_changelog(versions)?);
+                resolved.extend(self.merge_changelog(versions, combine)?);
             }
         }
         if resolved.is_empty() {
@@ -82,7 +89,11 @@ impl Repo {
     }
 
     /// Stores and returns the merge of a changelog's versions, unless they really conflict.
-    fn merge_changelog(&self, versions: &[Option<Entry>; 3]) -> Result<Option<Entry>> {
+    fn merge_changelog(
+        &self,
+        versions: &[Option<Entry>; 3],
+        combine: Combine,
+    ) -> Result<Option<Entry>> {
         let [base, Some(ours), Some(theirs)] = versions else {
             return Ok(None);
         };
@@ -93,7 +104,7 @@ impl Repo {
         blobs.extend(base.iter().map(|base| &base.oid));
         let contents = self.blob_contents(&blobs)?;
         let content = |index: usize| contents.get(index).map_or(&[][..], Vec::as_slice);
-        let Some(merged) = changelog::merge(content(2), content(0), content(1)) else {
+        let Some(merged) = combine(content(2), content(0), content(1)) else {
             return Ok(None);
         };
         let blob = self.write_blobs(&[&merged])?.pop();

@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
+use orc_model::changelog;
 use orc_model::error::Result;
 use orc_model::names::Oid;
 use orc_sys::files;
@@ -31,7 +32,7 @@ impl Repo {
     /// Merges like [`merge`](Self::merge), and returns all that is known of the result.
     pub(super) fn merged_tree(&self, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
         let mut merged = self.merge_under_attributes(ours, theirs)?;
-        self.resolve_changelogs(&mut merged)?;
+        self.resolve_changelogs(&mut merged, changelog::merge)?;
         Ok(merged)
     }
 

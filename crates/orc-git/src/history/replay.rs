@@ -1,5 +1,6 @@
 //! Makes new commits from old ones in memory: a rebase, a cherry-pick or a revert.
 
+use orc_model::changelog::remove_added_entries;
 use orc_model::error::Result;
 use orc_model::names::Oid;
 
@@ -46,10 +47,18 @@ impl Repo {
         Ok(Rebase::Clean(tip))
     }
 
-    /// Returns the tree of `onto` without the change from `before` to `after`.
+    /// Returns the tree of `onto` without the change from `before` to `after`. Later entries
+    /// next to those that it added to a changelog are no conflict.
     pub fn undo(&self, before: &Oid, after: &Oid, onto: &Oid) -> Result<Merge> {
         let tree_before = self.git.tree_of(before)?;
         let revert = self.git.scratch_commit(&tree_before, &[after], "undo")?;
-        self.apply_change(after, &revert, onto)
+        if after == onto {
+            return Ok(Merge::Clean(tree_before));
+        }
+        let mut merged = self.merged_tree(&self.copy_on_base(onto, after)?, &revert)?;
+        self.resolve_changelogs(&mut merged, |after, now, before| {
+            remove_added_entries(before, after, now)
+        })?;
+        Ok(merged.into_merge())
     }
 }

@@ -8,10 +8,12 @@ mod blocks;
 mod merge;
 mod names;
 mod releases;
+mod removal;
 
 pub use self::merge::merge;
 pub use self::names::is_changelog;
 pub use self::releases::puts_entry_under_release;
+pub use self::removal::remove_added_entries;
 
 #[cfg(test)]
 mod tests;

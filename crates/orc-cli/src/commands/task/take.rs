@@ -4,6 +4,7 @@ use orc_engine::Workspace;
 use orc_engine::ops::task::{self, Submitted, Taken};
 use orc_model::error::Result;
 use orc_model::names::TaskId;
+use orc_model::next_step::shell_quote;
 use orc_model::suggest;
 use orc_model::task::Status;
 use orc_model::text::plain;
@@ -43,6 +44,12 @@ fn what_to_do(taken: &Taken) -> String {
 pub fn submit(ws: &Workspace, id: &TaskId, format: Format) -> Result<Exit> {
     let submitted = live::with_progress(|watch| task::submit(ws, id, watch))?;
     format.report(&submitted, describe_submitted);
+    if format == Format::Text && !ws.host().cwd.exists() {
+        let root = shell_quote(&ws.root().to_string_lossy());
+        note(&format!(
+            "the worktree that you are in has been removed; run `cd {root}`"
+        ));
+    }
     if submitted.task.state.status == Status::Closed && !submitted.task.state.is_undone() {
         return Ok(Exit::Done);
     }

@@ -192,7 +192,11 @@ fn landing_of(ws: &Workspace, task: &Task) -> Result<TaskLanding> {
             step,
         });
     }
-    let message = format!("cannot revert task {id}, because it has not landed");
+    let message = if ws.store.read(|db| db.was_task_reverted(id))? {
+        format!("task {id} has been reverted already, and has not landed again")
+    } else {
+        format!("cannot revert task {id}, because it has not landed")
+    };
     Err(Error::usage(Code::NotLanded, message).hint(format!("see `orc task show {id}`")))
 }
 
