@@ -11,7 +11,7 @@ use crate::render::task::label;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One line, which becomes the subject of the commit
+    /// One line; the subject of the commit, unless the worker writes its own
     title: String,
     /// Repo to work in; by default the one you are in, or none
     #[arg(long)]
