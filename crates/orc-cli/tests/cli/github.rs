@@ -339,6 +339,22 @@ fn a_green_job_hides_no_red_one_of_another_workflow_or_event() {
 }
 
 #[test]
+fn a_job_that_was_cancelled_for_taking_too_long_has_failed() {
+    let (scene, pull) = Scene::open();
+    for (name, annotation) in [
+        ("hung", "The job has exceeded the maximum execution time"),
+        ("stopped", "The operation was canceled."),
+    ] {
+        let job = Job {
+            annotation,
+            ..Job::new(name, "cancelled")
+        };
+        scene.github.actions_job("api", pull.head.as_str(), job);
+    }
+    assert_eq!(scene.checks(&pull), ["hung failed", "stopped cancelled"]);
+}
+
+#[test]
 fn a_workflow_that_has_started_no_job_is_not_taken_for_green() {
     let (scene, pull) = Scene::open();
     for (workflow, conclusion) in [(1, "action_required"), (2, "startup_failure")] {

@@ -8,6 +8,7 @@ use orc_model::readiness::{Check, CheckState};
 use serde::Deserialize;
 
 use super::client::Client;
+use super::failure_report::has_timed_out;
 use crate::status::check_url;
 
 /// The checks on a commit.
@@ -117,7 +118,12 @@ pub fn read(client: &Client, commit: &Oid) -> Result<Reported> {
     let runs = runs.unwrap_or_default();
     let mut checks: Vec<_> = statuses.into_iter().map(Status::into_check).collect();
     checks.extend(runs_without_jobs(&runs, &jobs));
-    checks.extend(latest_jobs(jobs, &runs));
+    for mut check in latest_jobs(jobs, &runs) {
+        if check.state == CheckState::Cancelled && has_timed_out(client, &check)? {
+            check.state = CheckState::Failed;
+        }
+        checks.push(check);
+    }
     Ok(Reported {
         checks,
         is_complete,

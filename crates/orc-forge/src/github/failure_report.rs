@@ -14,6 +14,8 @@ const MAX_ANNOTATION_BYTES: usize = 2500;
 const MAX_LOG_BYTES: usize = 7000;
 /// A longer line of a log is cut, so that it does not crowd out the others.
 const MAX_LINE_BYTES: usize = 500;
+/// What Actions says in an annotation of a job that has run into its `timeout-minutes`.
+const TIMED_OUT: &str = "has exceeded the maximum execution time";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -39,6 +41,18 @@ pub fn read(client: &Client, check: &Check) -> Result<String> {
     }
     parts.retain(|part| !part.is_empty());
     Ok(parts.join("\n\n"))
+}
+
+/// Returns whether a job is known to have run out of time. Actions reports such a job as cancelled,
+/// and only an annotation tells it from one that somebody has stopped.
+pub fn has_timed_out(client: &Client, check: &Check) -> Result<bool> {
+    let Some(id) = check.job_id else {
+        return Ok(false);
+    };
+    let path = format!("check-runs/{id}/annotations");
+    let all = client.list_if_allowed(&path, |page: Vec<Annotation>| page)?;
+    let all = all.unwrap_or_default();
+    Ok(all.iter().any(|it| it.message.contains(TIMED_OUT)))
 }
 
 /// Turns a failure of the forge into `None`, since a job can be fixed without a part of its report.
