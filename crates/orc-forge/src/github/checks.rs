@@ -117,7 +117,7 @@ pub fn read(client: &Client, commit: &Oid) -> Result<Reported> {
     };
     let runs = runs.unwrap_or_default();
     let mut checks: Vec<_> = statuses.into_iter().map(Status::into_check).collect();
-    checks.extend(runs_without_jobs(&runs, &jobs));
+    checks.extend(runs_that_no_job_shows(&runs, &jobs));
     for mut check in latest_jobs(jobs, &runs) {
         if check.state == CheckState::Cancelled && has_timed_out(client, &check)? {
             check.state = CheckState::Failed;
@@ -161,14 +161,16 @@ fn latest_jobs(mut jobs: Vec<Job>, runs: &[WorkflowRun]) -> Vec<Check> {
 }
 
 /// Returns a check for each workflow whose last run has no job to show that it has not passed: it
-/// is queued, waits for a maintainer's approval, or could not start.
-fn runs_without_jobs(runs: &[WorkflowRun], jobs: &[Job]) -> Vec<Check> {
+/// is queued, waits for a maintainer's approval, could not start, or is between two jobs.
+fn runs_that_no_job_shows(runs: &[WorkflowRun], jobs: &[Job]) -> Vec<Check> {
     let mut checks = Vec::new();
     for run in runs {
         let is_replaced = runs
             .iter()
             .any(|other| other.id > run.id && other.origin() == run.origin());
-        if is_replaced || jobs.iter().any(|job| run.has(job)) {
+        // A job that `needs` others is not listed until they have finished.
+        let shows_run = |job: &Job| run.status == "completed" || job.status != "completed";
+        if is_replaced || jobs.iter().any(|job| run.has(job) && shows_run(job)) {
             continue;
         }
         let state = match run.conclusion.as_str() {
@@ -178,7 +180,7 @@ fn runs_without_jobs(runs: &[WorkflowRun], jobs: &[Job]) -> Vec<Check> {
         if matches!(state, CheckState::Pending | CheckState::Failed) {
             checks.push(Check {
                 url: check_url(run.html_url.clone()),
-                details: "The workflow has started no job.".into(),
+                details: "The workflow has jobs that have not started.".into(),
                 ..Check::new(run.name.clone(), state)
             });
         }
@@ -234,5 +236,30 @@ impl Job {
             job_id: Some(self.id),
             ..Check::new(self.name, state)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_workflow_is_pending_between_two_of_its_jobs() {
+        let states = |run_status: &str, job_status: &str| -> Vec<CheckState> {
+            let run = WorkflowRun {
+                status: run_status.into(),
+                ..WorkflowRun::default()
+            };
+            let job = Job {
+                status: job_status.into(),
+                check_suite: Reference { id: Some(0) },
+                ..Job::default()
+            };
+            let checks = runs_that_no_job_shows(&[run], &[job]);
+            checks.iter().map(|check| check.state).collect()
+        };
+        assert_eq!(states("in_progress", "completed"), [CheckState::Pending]);
+        assert!(states("in_progress", "in_progress").is_empty());
+        assert!(states("completed", "completed").is_empty());
     }
 }
