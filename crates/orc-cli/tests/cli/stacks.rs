@@ -158,6 +158,18 @@ fn a_stack_does_not_replace_a_pull_request_that_someone_has_added_to() {
 }
 
 #[test]
+fn ci_that_is_not_required_gets_time_to_report_on_a_new_head() {
+    let (ws, github) = stacked();
+    let top = &github.pulls("app")[2];
+    github.check_run("app", &top.head, "ci", Some("success"), "");
+    github.commit_on("app", "main", "theirs", "x");
+    ws.orc("land")
+        .succeeds()
+        .says("CI has not reported on the new head of app#3");
+    assert_eq!(states(&github, "app"), ["merged"; 3]);
+}
+
+#[test]
 fn a_retargeted_layer_gets_its_ci() {
     for requires_up_to_date in [false, true] {
         let (ws, github) = stacked();

@@ -131,6 +131,14 @@ fn get_ready(
     watch: Watch,
 ) -> Result<Option<Round>> {
     let mut reasons = Vec::new();
+    for (pull, _) in pulls {
+        if pull.state == PullState::Open && forges.awaits_ci(pull, ORDER_STATUS) {
+            reasons.push(format!(
+                "CI has not reported on the new head of {}",
+                pull.label()
+            ));
+        }
+    }
     let mut outdated = Vec::new();
     for (index, proposal) in proposals.iter_mut().enumerate() {
         forges.refuse_undoing(flow, proposal, IfClosed::Refuse)?;

@@ -54,6 +54,8 @@ pub(super) struct MergeMemory {
     pub behind: HashSet<Oid>,
     /// The heads that were in a merge queue, each with whether it was missing there at the last look.
     pub queued: HashMap<Oid, bool>,
+    /// For the URL of each pull request on which CI has reported, how many polls have found none since.
+    pub polls_without_ci: HashMap<String, u32>,
 }
 
 /// The forges of a workspace's repos, each connected when it is first needed.

@@ -7,6 +7,10 @@ use orc_store::LinkedPull;
 
 use super::forges::Forges;
 
+/// How many polls CI gets to report on a new head. It may never do so, as when a workflow does not
+/// run for the new base.
+const MAX_POLLS_WITHOUT_CI: u32 = 15;
+
 impl Forges<'_> {
     /// Returns the strategy by which the pull request `number` of `repo` merges into `base`. Fails
     /// if the forge's settings do not let orc merge it.
@@ -31,6 +35,21 @@ impl Forges<'_> {
     /// Returns whether the forge wants `pull` to be brought up to date with its base.
     pub fn is_behind(&self, pull: &LinkedPull) -> bool {
         pull.readiness.behind || self.merges.lock().behind.contains(&pull.head)
+    }
+
+    /// Returns whether to wait for CI that has reported on an earlier head of `pull`, and not yet on
+    /// its present one. `own_status` is the status that orc sets itself. Call this once for each poll.
+    pub fn awaits_ci(&self, pull: &LinkedPull, own_status: &str) -> bool {
+        let mut memory = self.merges.lock();
+        if pull.readiness.checks.iter().any(|it| it.name != own_status) {
+            memory.polls_without_ci.insert(pull.url.clone(), 0);
+            return false;
+        }
+        let Some(polls) = memory.polls_without_ci.get_mut(&pull.url) else {
+            return false;
+        };
+        *polls += 1;
+        *polls <= MAX_POLLS_WITHOUT_CI
     }
 
     /// Records that `head` is in a merge queue.
