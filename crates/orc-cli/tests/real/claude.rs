@@ -82,7 +82,11 @@ fn a_plan_lands_on_two_real_projects_once_a_broken_test_is_fixed() {
             "{log:#}"
         );
     }
-    assert_eq!(strsim.subjects("main..feat/x"), [NORMALIZED, BY_BYTE]);
+    // One of the workers has written its own commit message.
+    assert_eq!(
+        strsim.subjects("main..feat/x"),
+        [NORMALIZED, "Compare bytes"]
+    );
     assert_eq!(minimist.subjects("main..feat/x"), [BINARY]);
     let fixed = strsim.show("feat/x~", "src/lib.rs");
     assert!(
