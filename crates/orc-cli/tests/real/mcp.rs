@@ -109,6 +109,16 @@ fn the_official_client_accepts_the_result_of_every_tool() {
     }
     assert_landed(&ws, &results);
 
+    let id = call("add_task", json!({"title": "Choose"}))["id"].take();
+    let edited = call("edit_task", json!({"task_id": id, "priority": 0}));
+    assert_eq!(edited["priority"], 0);
+    ws.worker("ask 'Which one?'").orc("run").exits(3);
+    let answered = call("answer_task", json!({"task_id": id, "message": "Both"}));
+    assert_eq!(answered["status"], "open");
+    let stopped = call("stop_task", json!({"task_id": id}));
+    assert_eq!(stopped["attention"]["code"], "stopped");
+    assert_eq!(call("retry_task", json!({"task_id": id}))["status"], "open");
+
     ws.orc("start feat/x").succeeds();
     let task = call("add_task", json!({"title": "More"}));
     let id = call("create_worktree", json!({"task_id": task["id"]}))["id"].take();
