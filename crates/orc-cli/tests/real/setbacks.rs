@@ -10,6 +10,13 @@ use crate::programs::{use_claude, use_codex, use_gemini, use_opencode, write_hom
 
 type SetUp = fn(&Workspace, &ScriptedModel);
 
+const BUILT_IN_AGENTS: [(&str, SetUp); 4] = [
+    ("claude", use_claude),
+    ("codex", use_codex),
+    ("gemini", use_gemini),
+    ("opencode", use_opencode),
+];
+
 fn one_task(agent: &str, set_up: SetUp, model: &ScriptedModel) -> Workspace {
     let ws = Workspace::lone();
     set_up(&ws, model);
@@ -105,13 +112,7 @@ fn a_rate_limit_costs_no_attempt() {
 #[test]
 #[ignore = "needs .ci/install-programs"]
 fn a_bad_key_stops_the_run_once() {
-    let agents = [
-        ("claude", use_claude as SetUp),
-        ("codex", use_codex),
-        ("gemini", use_gemini),
-        ("opencode", use_opencode),
-    ];
-    for (agent, set_up) in agents {
+    for (agent, set_up) in BUILT_IN_AGENTS {
         let model = ScriptedModel::start(|_| Reply::Error(401));
         let ws = one_task(agent, set_up, &model);
         ws.orc("task add Another").succeeds();
@@ -125,13 +126,7 @@ fn a_bad_key_stops_the_run_once() {
 #[test]
 #[ignore = "needs .ci/install-programs"]
 fn an_unknown_model_stops_the_run_once() {
-    let agents = [
-        ("claude", use_claude as SetUp),
-        ("codex", use_codex),
-        ("gemini", use_gemini),
-        ("opencode", use_opencode),
-    ];
-    for (agent, set_up) in agents {
+    for (agent, set_up) in BUILT_IN_AGENTS {
         let model = ScriptedModel::start(|_| Reply::Error(404));
         let ws = one_task(agent, set_up, &model);
         let run = ws.orc("run --json").exits(3).json();
